@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/tiffin.h version_line REGEX "define TIFFIN_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(tiffin VERSION ${version} LANGUAGES C CXX)
+
+set(TIFFIN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(TIFFIN_TESTS "Build the C tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(TIFFIN_SANITIZE)
+    add_compile_options(-g -fsanitize=${TIFFIN_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${TIFFIN_SANITIZE})
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/DuckDB.cmake)
+
+# The library's objects are a target of their own, so that tests can reach hidden functions.
+set(layers base model plan registry online offline ops)
+list(TRANSFORM layers REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns} src/base/*.cpp)
+add_library(tiffin_core OBJECT ${core_sources})
+target_include_directories(tiffin_core PUBLIC include src)
+target_include_directories(tiffin_core SYSTEM PUBLIC ${DUCKDB_INCLUDE_DIR})
+target_link_libraries(tiffin_core PUBLIC tiffin_dependencies)
+
+add_library(tiffin SHARED)
+target_link_libraries(tiffin PRIVATE tiffin_core)
+target_include_directories(tiffin PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(tiffin PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -1,0 +1,143 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+char *tf_path_join(tf_arena *arena, const char *base, const char *path)
+{
+    char *joined = tf_arena_printf(arena, "%s/%s", path[0] == '/' ? "" : base, path);
+    if (joined == NULL)
+        return NULL;
+    char *end = joined;
+    for (const char *part = joined; *(part += strspn(part, "/")) != '\0';) {
+        tiffin_text name = {part, strcspn(part, "/")};
+        part += name.size;
+        if (tf_text_is(name, "..")) {
+            while (end > joined && *--end != '/')
+                continue;
+        } else if (!tf_text_is(name, ".")) {
+            *end++ = '/';
+            memmove(end, name.data, name.size);
+            end += name.size;
+        }
+    }
+    end[end == joined] = '\0';
+    return joined;
+}
+
+tiffin_status tf_path_absolute(tf_arena *arena, const char *path, char **out, tiffin_error *error)
+{
+    char here[PATH_MAX] = "/";
+    if (path[0] != '/' && getcwd(here, sizeof here) == NULL)
+        return tf_fail_errno(error, "cannot find the working directory");
+    *out = tf_path_join(arena, here, path);
+    return *out ? TIFFIN_OK : tf_no_memory(error);
+}
+
+char *tf_path_parent(tf_arena *arena, const char *path)
+{
+    return tf_path_join(arena, path, "..");
+}
+
+const char *tf_path_within(const char *path, const char *folder)
+{
+    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+bool tf_file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool tf_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+tiffin_status tf_make_folders(const char *path, tiffin_error *error)
+{
+    if (tf_is_folder(path))
+        return TIFFIN_OK;
+    tf_arena arena = {0};
+    const char *parent = tf_path_parent(&arena, path);
+    tiffin_status status = parent ? tf_make_folders(parent, error) : tf_no_memory(error);
+    if (status == TIFFIN_OK && mkdir(path, 0777) != 0 && !(errno == EEXIST && tf_is_folder(path)))
+        status = tf_fail_errno(error, "cannot make the folder %s", path);
+    if (status == TIFFIN_OK)
+        status = tf_file_sync(parent, error);
+    tf_arena_free(&arena);
+    return status;
+}
+
+tiffin_status tf_file_read(const char *path, size_t limit, tf_arena *arena, tiffin_text *out,
+                           tiffin_error *error)
+{
+    FILE *file = fopen(path, "rbe");
+    if (file == NULL && errno == ENOENT)
+        return tf_fail(error, TIFFIN_NOT_FOUND, "there is no file %s", path);
+    if (file == NULL)
+        return tf_fail_errno(error, "cannot open %s", path);
+    tf_buffer contents = {0};
+    char block[8192];
+    for (size_t got; contents.size <= limit && (got = fread(block, 1, sizeof block, file)) > 0;)
+        tf_buffer_add(&contents, block, got);
+    tiffin_status status = ferror(file) ? tf_fail_errno(error, "cannot read %s", path) : TIFFIN_OK;
+    fclose(file);
+    out->size = contents.size;
+    out->data = tf_buffer_to_arena(&contents, arena);
+    if (status == TIFFIN_OK && out->size > limit)
+        return tf_invalid(error, "%s is larger than the limit of %zu bytes", path, limit);
+    return status == TIFFIN_OK && out->data == NULL ? tf_no_memory(error) : status;
+}
+
+tiffin_status tf_file_sync(const char *path, tiffin_error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    tiffin_status status =
+        file >= 0 && fsync(file) == 0 ? TIFFIN_OK : tf_fail_errno(error, "cannot sync %s", path);
+    if (file >= 0)
+        close(file);
+    return status;
+}
+
+tiffin_status tf_file_publish(const char *draft, const char *path, tiffin_error *error)
+{
+    TF_TRY(tf_file_sync(draft, error));
+    if (rename(draft, path) != 0)
+        return tf_fail_errno(error, "cannot write %s", path);
+    tf_arena arena = {0};
+    const char *parent = tf_path_parent(&arena, path);
+    tiffin_status status = parent ? tf_file_sync(parent, error) : tf_no_memory(error);
+    tf_arena_free(&arena);
+    return status;
+}
+
+tiffin_status tf_beacon_open(const char *path, tf_beacon **out, tiffin_error *error)
+{
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0)
+        return tf_fail_errno(error, "cannot open %s", path);
+    /* Allocating the block now means that a full disk is an error here, not a signal later. */
+    void *map = MAP_FAILED;
+    if ((errno = posix_fallocate(file, 0, sizeof(tf_beacon))) == 0)
+        map = mmap(NULL, sizeof(tf_beacon), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    tiffin_status status = map == MAP_FAILED ? tf_fail_errno(error, "cannot map %s", path) : TIFFIN_OK;
+    close(file);
+    *out = status == TIFFIN_OK ? map : NULL;
+    return status;
+}
+
+void tf_beacon_close(tf_beacon *beacon)
+{
+    if (beacon != NULL)
+        munmap((void *)beacon, sizeof *beacon);
+}

@@ -1,0 +1,32 @@
+/* Paths and files. */
+#ifndef TF_BASE_FILE_H
+#define TF_BASE_FILE_H
+
+#include "base/buffer.h"
+
+/* `path` from the absolute folder `base`, without "." and ".." parts. NULL if memory runs out. */
+char *tf_path_join(tf_arena *arena, const char *base, const char *path);
+tiffin_status tf_path_absolute(tf_arena *arena, const char *path, char **out, tiffin_error *error);
+char *tf_path_parent(tf_arena *arena, const char *path);
+/* The rest of `path` if it lies within `folder`, else NULL. */
+const char *tf_path_within(const char *path, const char *folder);
+
+bool tf_file_exists(const char *path);
+bool tf_is_folder(const char *path);
+tiffin_status tf_make_folders(const char *path, tiffin_error *error);
+
+/* Reads to the end; the text has a terminating zero. A missing file is TIFFIN_NOT_FOUND. */
+tiffin_status tf_file_read(const char *path, size_t limit, tf_arena *arena, tiffin_text *out,
+                           tiffin_error *error);
+
+/* Syncs a file, or the names in a folder. */
+tiffin_status tf_file_sync(const char *path, tiffin_error *error);
+/* Gives the finished file `draft` its real name, durably. */
+tiffin_status tf_file_publish(const char *draft, const char *path, tiffin_error *error);
+
+/* A number in a small file that every process maps, so that reading it costs no system call. */
+typedef _Atomic uint64_t tf_beacon;
+tiffin_status tf_beacon_open(const char *path, tf_beacon **out, tiffin_error *error);
+void tf_beacon_close(tf_beacon *beacon); /* Accepts NULL. */
+
+#endif

@@ -1,0 +1,53 @@
+/* Long work: reporting its progress, stopping it, and spreading it over threads. */
+#ifndef TF_BASE_TASK_H
+#define TF_BASE_TASK_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+/* Zero it and set `progress`. The work updates the rest, from any thread. */
+typedef struct {
+    tiffin_progress progress;
+    atomic_bool cancelled;
+    _Atomic uint64_t done;
+
+    pthread_mutex_t mutex; /* Guards the members below. */
+    char stage[320];
+    uint64_t total;
+    void (*interrupt)(void *context); /* Stops work that cannot poll `cancelled`. */
+    void *interrupt_context;
+} tf_task;
+
+typedef tiffin_status (*tf_work)(void *context, tiffin_error *error);
+
+/* Runs `work`. If there is anyone to report to, it runs on a thread of its own while this one
+ * reports. Calls do not nest. */
+tiffin_status tf_task_run(tf_task *task, tf_work work, void *context, tiffin_error *error);
+
+void tf_task_stage(tf_task *task, uint64_t total, const char *format, ...) TF_PRINTF(3);
+void tf_task_on_cancel(tf_task *task, void (*interrupt)(void *), void *context);
+
+static inline void tf_task_advance(tf_task *task, uint64_t steps)
+{
+    atomic_fetch_add_explicit(&task->done, steps, memory_order_relaxed);
+}
+
+static inline tiffin_status tf_task_check(tf_task *task, tiffin_error *error)
+{
+    return atomic_load(&task->cancelled) ? tf_fail(error, TIFFIN_CANCELLED, "interrupted")
+                                         : TIFFIN_OK;
+}
+
+/* Calls `step` for each index below `count`, on up to `threads` threads. Stops at a failure, and
+ * reports that of the lowest index. */
+typedef tiffin_status (*tf_step)(void *context, size_t index, tiffin_error *error);
+tiffin_status tf_parallel(size_t threads, size_t count, tf_step step, void *context,
+                          tiffin_error *error);
+
+/* What the machine, its cgroup and the process's affinity allow. */
+size_t tf_machine_cores(void);
+size_t tf_machine_memory(void);
+
+#endif
