@@ -1,0 +1,90 @@
+/* A project's definitions at one revision, as plain structs. A catalog never changes, and is
+ * shared between threads by counting references. */
+#ifndef TF_MODEL_CATALOG_H
+#define TF_MODEL_CATALOG_H
+
+#include <stdatomic.h>
+
+#include "model/definition.h"
+#include "model/key.h"
+#include "model/row.h"
+
+typedef struct {
+    const char *name;
+    const char *path;   /* As written. */
+    const char *format; /* NULL to go by each file's extension. */
+    json_t *field_mapping, *columns, *null_values; /* Each may be NULL. */
+    tf_style style;
+} tf_file_source;
+
+typedef struct {
+    const char *name;
+    const tf_type *type;
+    const char *dtype; /* The type's name. */
+    const char *entity; /* Of a key: the entity that has no other, if there is one. */
+    tf_slot slot;       /* Of a view's feature. */
+} tf_feature;
+
+typedef struct {
+    const char *name;
+    const tf_feature *keys; /* In name order. */
+    const tf_field *key_fields; /* The same. */
+    size_t key_count;
+    const tf_feature *features;
+    size_t feature_count;
+    const char *timestamp_field; /* NULL if the view is static. */
+    const char *created_field;   /* May be NULL. */
+    int64_t ttl;                 /* Nanoseconds; 0 for none. */
+    bool online;
+    tf_file_source source;
+    const char *push_source; /* May be NULL. */
+
+    tf_layout layout; /* With the slots of removed features, which are written as null. */
+    /* The time of the apply that last changed what stored rows mean. A row of another generation
+     * is never served. */
+    uint64_t generation;
+    /* Whether this registry has known an earlier generation under this name. */
+    bool has_past;
+    uint64_t id;       /* A hash of the name. */
+    uint64_t keyspace; /* A hash of the keys' names and types: equal for views that share records. */
+} tf_view;
+
+typedef struct {
+    const char *name;
+    const char *mode;
+    const tf_feature *features; /* The outputs. */
+    size_t feature_count;
+    json_t *definition;
+} tf_on_demand_view;
+
+typedef struct {
+    atomic_size_t references;
+    uint64_t revision;
+    tf_arena arena;
+    json_t *objects; /* Kind, then name, to definition. */
+    const tf_view *views; /* In name order, as are the next. */
+    size_t view_count;
+    const tf_on_demand_view *on_demand_views;
+    size_t on_demand_count;
+} tf_catalog;
+
+/* `objects` maps kind, then name, to a resolved definition, and `states` maps a view's name to its
+ * state. The catalog keeps a reference to the first. */
+tiffin_status tf_catalog_new(json_t *objects, json_t *states, uint64_t revision, tf_catalog **out,
+                             tiffin_error *error);
+tf_catalog *tf_catalog_retain(tf_catalog *catalog);
+void tf_catalog_release(tf_catalog *catalog); /* Accepts NULL. */
+
+/* NULL if there is none. */
+const tf_view *tf_catalog_view(const tf_catalog *catalog, const char *name);
+const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, const char *name);
+/* Fails with the nearest names. */
+tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name,
+                                   const tf_view **out, tiffin_error *error);
+
+/* Reads a definition's "schema". */
+tiffin_status tf_features_parse(json_t *schema, tf_arena *arena, tf_feature **out,
+                                tiffin_error *error);
+void tf_file_source_parse(json_t *definition, tf_file_source *out);
+
+#endif

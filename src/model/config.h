@@ -1,0 +1,26 @@
+/* The settings of feature_store.yaml. */
+#ifndef TF_MODEL_CONFIG_H
+#define TF_MODEL_CONFIG_H
+
+#include "base/json.h"
+
+typedef struct {
+    json_t *settings;       /* The whole file. */
+    const char *repo_path;  /* Absolute, as is the next. */
+    const char *state_path; /* The folder for Tiffin's own files. It may not exist yet. */
+    const char *project;
+    const char *registry_path; /* Feast's, as written. It only tells one registry from another. */
+    int key_version;           /* entity_key_serialization_version */
+
+    /* Each back end checks its own keys, of which "type" and "serve_expired" are always two. */
+    json_t *online_store;
+    const char *online_type;
+    bool serve_expired;
+
+    size_t memory_limit, threads; /* Of offline work; 0 to go by the machine. */
+} tf_config;
+
+/* Checks `settings` and fills in what they say, borrowing from them. The paths are the caller's. */
+tiffin_status tf_config_read(json_t *settings, tf_config *config, tiffin_error *error);
+
+#endif
