@@ -39,3 +39,20 @@ add_library(tiffin SHARED)
 target_link_libraries(tiffin PRIVATE tiffin_core)
 target_include_directories(tiffin PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tiffin PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The program links to the shared library, so it can call nothing but the public API.
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
+add_executable(tiffin_program ${program_sources})
+target_include_directories(tiffin_program PRIVATE src)
+target_link_libraries(tiffin_program PRIVATE tiffin PkgConfig::program Threads::Threads m)
+set_target_properties(tiffin_program PROPERTIES OUTPUT_NAME tiffin)
+
+if(TIFFIN_TESTS)
+    include(cmake/Tests.cmake)
+endif()
+
+if(SKBUILD)
+    add_subdirectory(python)
+else()
+    include(cmake/Install.cmake)
+endif()

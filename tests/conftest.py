@@ -1,0 +1,78 @@
+"""What every suite shares: the built program, the outside test files, and the markers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "redis: needs redis-server or valkey-server")
+    config.addinivalue_line("markers", "feast: needs Feast, in $TIFFIN_FEAST_PYTHON")
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """`unavailable(why)` skips the test, but fails it in CI, where nothing may be missing."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared(unavailable):
+    """The folder of outside test files, beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        unavailable(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def feast_python(unavailable):
+    """An interpreter that has the real Feast."""
+    if "TIFFIN_FEAST_PYTHON" not in os.environ:
+        unavailable("TIFFIN_FEAST_PYTHON is not set")
+    return Path(os.environ["TIFFIN_FEAST_PYTHON"])
+
+
+@pytest.fixture(scope="session")
+def tiffin_program():
+    """The program under test: build/tiffin, unless $TIFFIN_PROGRAM names another."""
+    program = Path(os.environ.get("TIFFIN_PROGRAM", ROOT / "build" / "tiffin")).absolute()
+    assert program.is_file(), f"{program} is not built; run make"
+    return program
+
+
+@pytest.fixture(scope="session")
+def tiffin_env():
+    """The program's environment, in which it finds the SDK that these tests import."""
+    return {**os.environ, "TIFFIN_PYTHON": sys.executable}
+
+
+@pytest.fixture(scope="session")
+def run_tiffin(tiffin_program, tiffin_env):
+    """`run_tiffin("apply", cwd=repo)` runs the program and checks its exit code (None: any)."""
+
+    def run(*arguments, cwd=None, code=0, env=None):
+        done = subprocess.run(
+            [tiffin_program, *map(str, arguments)],
+            cwd=cwd,
+            env={**tiffin_env, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=120,
+            check=False,
+        )
+        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    return run
