@@ -1,0 +1,166 @@
+"""Where a view's rows come from."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from tiffin._definition import Definition, JsonObject, Tags, given, picked
+from tiffin.data_format import FileFormat
+from tiffin.errors import InvalidError
+from tiffin.field import Field
+from tiffin.types import _as_type
+from tiffin.value_type import ValueType
+
+if TYPE_CHECKING:
+    from tiffin.feature_store import FeatureStore
+
+
+class PushMode(enum.Enum):
+    """Where `FeatureStore.push` writes. The numbers are also libtiffin's flags."""
+
+    ONLINE = 1
+    OFFLINE = 2
+    ONLINE_AND_OFFLINE = 3
+
+
+class DataSource(Definition):
+    """The base of the three kinds of source."""
+
+    _kind = "data_sources"
+
+    @classmethod
+    def _from_json(cls, data: JsonObject, store: FeatureStore) -> DataSource:
+        if data.get("type") == "push":
+            batch_source = store.get_data_source(data["batch_source"])
+            return PushSource(**picked(data), batch_source=batch_source)
+        if data.get("type") == "request":
+            schema = [Field._from_json(field) for field in data["schema"]]
+            return RequestSource(**picked(data), schema=schema)
+        return FileSource(**picked(data, "path", "file_format", *FileSource._OPTIONS))
+
+
+class FileSource(DataSource):
+    """Parquet, CSV or JSON Lines: a file, a glob or a folder, which Tiffin never writes to.
+
+    A relative `path` starts at the repository. docs/definitions.md describes the other arguments;
+    `event_timestamp_column` is the old name of `timestamp_field`.
+    """
+
+    _OPTIONS = (
+        "timestamp_field",
+        "created_timestamp_column",
+        "field_mapping",
+        "static",
+        "columns",
+        "null_values",
+        "date_order",
+        "decimal_mark",
+    )
+
+    def __init__(
+        self,
+        *,
+        path: str | os.PathLike[str],
+        name: str | None = "",
+        timestamp_field: str | None = "",
+        created_timestamp_column: str | None = "",
+        field_mapping: Mapping[str, str] | None = None,
+        file_format: FileFormat | Literal["parquet", "csv", "jsonl"] | None = None,
+        static: bool = False,
+        columns: Mapping[str, str] | None = None,
+        null_values: Sequence[str] | None = None,
+        date_order: Literal["day_first", "month_first"] | None = None,
+        decimal_mark: Literal[".", ","] | None = None,
+        description: str | None = "",
+        tags: Tags | None = None,
+        owner: str | None = "",
+        attrs: Mapping[str, str] | None = None,
+        event_timestamp_column: str | None = "",
+        s3_endpoint_override: str | None = None,
+        connection_ref: object = None,
+    ) -> None:
+        self.path = os.fspath(path)
+        super().__init__(name or self.path, description, owner, tags, attrs)
+        if s3_endpoint_override or connection_ref:
+            argument = "s3_endpoint_override" if s3_endpoint_override else "connection_ref"
+            raise self._refuse(argument, "copy or mount the files, and give their local path")
+        if timestamp_field and event_timestamp_column not in (None, "", timestamp_field):
+            raise InvalidError(
+                f"FileSource {self.name!r}: timestamp_field and its old name "
+                "event_timestamp_column disagree; keep only timestamp_field"
+            )
+        self.timestamp_field = timestamp_field or event_timestamp_column or ""
+        self.created_timestamp_column = created_timestamp_column or ""
+        self.field_mapping = dict(field_mapping or {})
+        self.file_format = file_format
+        self.static = static
+        self.columns = dict(columns or {})
+        self.null_values = self._list_of("null_values", null_values, str)
+        self.date_order = date_order
+        self.decimal_mark = decimal_mark
+
+    def _to_json(self) -> JsonObject:
+        return {
+            **super()._to_json(),
+            "type": "file",
+            "path": os.fspath(self.path),
+            **given(file_format=str(self.file_format or "")),
+            **given(**{option: getattr(self, option) for option in self._OPTIONS}),
+        }
+
+
+class PushSource(DataSource):
+    """Rows that arrive by `FeatureStore.push`, on top of the history in `batch_source`."""
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        batch_source: DataSource | None = None,
+        description: str | None = "",
+        tags: Tags | None = None,
+        owner: str | None = "",
+        attrs: Mapping[str, str] | None = None,
+        upstream_feature_view_names: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(name, description, owner, tags, attrs)
+        if batch_source is not None and not isinstance(batch_source, FileSource):
+            raise TypeError(f"PushSource {name!r}: batch_source must be a FileSource")
+        self.batch_source = batch_source
+        self.upstream_feature_view_names = list(upstream_feature_view_names or [])  # Only a note.
+
+    def _dependencies(self) -> Sequence[Definition]:
+        return [self.batch_source] if self.batch_source else []
+
+    def _to_json(self) -> JsonObject:
+        batch_source = given(batch_source=self.batch_source and self.batch_source.name)
+        return {**super()._to_json(), "type": "push", **batch_source}
+
+
+class RequestSource(DataSource):
+    """Fields that the caller of an on-demand view supplies."""
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        schema: Sequence[Field] | Mapping[str, ValueType],
+        description: str | None = "",
+        tags: Tags | None = None,
+        owner: str | None = "",
+        attrs: Mapping[str, str] | None = None,
+        timestamp_field: str | None = None,
+    ) -> None:
+        super().__init__(name, description, owner, tags, attrs)
+        if timestamp_field:
+            raise self._refuse("timestamp_field", "list that column in the schema instead")
+        if isinstance(schema, Mapping):  # As older Feast wrote it.
+            schema = [Field(name=key, dtype=_as_type(dtype)) for key, dtype in schema.items()]
+        self.schema = self._list_of("schema", schema, Field)
+
+    def _to_json(self) -> JsonObject:
+        schema = [field._to_json() for field in self.schema]
+        return {**super()._to_json(), "type": "request", "schema": schema}

@@ -1,0 +1,94 @@
+"""What Tiffin raises. Each class is also the built-in exception nearest in meaning."""
+
+from __future__ import annotations
+
+
+class TiffinError(Exception):
+    """The base of every error below."""
+
+
+class InvalidError(TiffinError, ValueError):
+    """The request, a definition or the data is wrong."""
+
+
+class NotFoundError(TiffinError, LookupError):
+    """No object or file has that name."""
+
+
+class UnsupportedError(TiffinError, NotImplementedError):
+    """Well formed, but not something Tiffin does."""
+
+
+class StorageError(TiffinError, OSError):
+    """The operating system refused."""
+
+
+class CorruptError(TiffinError):
+    """Stored bytes are damaged, or come from a later release."""
+
+
+class UnavailableError(TiffinError, ConnectionError):
+    """A store is down, slow or busy. Trying again may work."""
+
+
+class FunctionError(TiffinError):
+    """An on-demand view failed. What its function raised is the `__cause__`."""
+
+
+class ExpiredFeaturesWarning(UserWarning):
+    """Online values came back null because they are past their view's TTL."""
+
+
+# Feast's names.
+
+FeastError = TiffinError
+FeastObjectNotFoundException = NotFoundError
+
+
+class EntityNotFoundException(NotFoundError):
+    """No entity has that name."""
+
+
+class DataSourceObjectNotFoundException(NotFoundError):
+    """No data source has that name."""
+
+
+class PushSourceNotFoundException(DataSourceObjectNotFoundException):
+    """No push source has that name."""
+
+
+class FeatureViewNotFoundException(NotFoundError):
+    """No feature view has that name."""
+
+
+class OnDemandFeatureViewNotFoundException(FeatureViewNotFoundException):
+    """No on-demand view has that name."""
+
+
+class FeatureServiceNotFoundException(NotFoundError):
+    """No feature service has that name."""
+
+
+class ProjectObjectNotFoundException(NotFoundError):
+    """No project has that name."""
+
+
+class FeatureNameCollisionError(InvalidError):
+    """Two columns of a result would have one name."""
+
+
+def _from_status(status: int, message: str) -> BaseException:
+    """The exception for a tiffin_status."""
+    general = (
+        TiffinError,
+        InvalidError,
+        NotFoundError,
+        UnsupportedError,
+        StorageError,
+        CorruptError,
+        UnavailableError,
+        FunctionError,
+        KeyboardInterrupt,
+        MemoryError,
+    )[status]
+    return general(message)

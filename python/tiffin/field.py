@@ -1,0 +1,45 @@
+"""A typed column."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tiffin._definition import Described, JsonObject, Tags, picked
+from tiffin.types import FeastType, _as_type
+
+
+class Field(Described):
+    """A feature, a key or a request field. With no `dtype`, `apply` takes the source's.
+
+    The `vector_` arguments only matter to Feast's vector search. The values are stored and served
+    like any other array.
+    """
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        dtype: FeastType | None = None,
+        description: str = "",
+        tags: Tags | None = None,
+        owner: str = "",
+        attrs: Mapping[str, str] | None = None,
+        vector_index: bool = False,
+        vector_length: int = 0,
+        vector_search_metric: str | None = None,
+    ) -> None:
+        super().__init__(name, description, owner, tags, attrs)
+        self.dtype = None if dtype is None else _as_type(dtype)
+        self.vector_index = vector_index
+        self.vector_length = vector_length
+        self.vector_search_metric = vector_search_metric
+
+    def _to_json(self) -> JsonObject:
+        data = super()._to_json()
+        if self.dtype is not None:
+            data["dtype"] = str(self.dtype)
+        return data
+
+    @classmethod
+    def _from_json(cls, data: JsonObject) -> Field:
+        return cls(**picked(data, "dtype"))
