@@ -251,8 +251,10 @@ TIFFIN_API tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_r
                                            const tiffin_time *at, const tiffin_vectors **out,
                                            tiffin_error *error);
 
-/* The last result in the shape of Feast's HTTP reply, lent until the lookup is next used. */
-TIFFIN_API tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, tiffin_text *out,
+/* The last result in the shape of Feast's HTTP reply, with "dtypes" beside "feature_names", lent
+ * until the lookup is next used. Feast cuts times to seconds and has no NaN; `exact` spells values
+ * as tiffin_value_json does instead. */
+TIFFIN_API tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, tiffin_text *out,
                                             tiffin_error *error);
 
 /* The last result as one Arrow batch, typed like a training set. The caller releases both. */
