@@ -1,0 +1,122 @@
+#include "model/config.h"
+
+#include "base/text.h"
+
+/* Feast's settings that cannot change a value, and so need no attention. */
+#define HARMLESS_KEYS                                                                              \
+    "project_description", "feature_server", "flags", "go_feature_serving",                        \
+        "go_feature_retrieval", "repo_path", "materialization", "coerce_tz_aware"
+
+/* A section is a mapping with a "type", or just that type. It must be one of `accepted`. */
+static tiffin_status check_type(json_t *settings, const char *section, const char *key,
+                                const char *const *accepted, size_t count, const char *way_out,
+                                tiffin_error *error)
+{
+    json_t *value = tf_json_get(settings, section);
+    const char *type = json_is_string(value) ? json_string_value(value) : accepted[0];
+    if (json_is_object(value))
+        TF_TRY(tf_json_read_text(value, key, &type, error));
+    else if (value != NULL && !json_is_string(value))
+        return tf_invalid(error, "'%s' must be a mapping", section);
+    if (tf_name_index(type, accepted, count) < count)
+        return TIFFIN_OK;
+    return tf_fail(error, TIFFIN_UNSUPPORTED, "%s '%s' is not supported; %s", section, type, way_out);
+}
+
+static tiffin_status read_project(json_t *settings, tf_config *config, tiffin_error *error)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    TF_TRY(tf_json_read_text(settings, "project", &config->project, error));
+    if (config->project == NULL)
+        return tf_invalid(error, "there is no project; add a line such as 'project: my_project'");
+    size_t size = strlen(config->project);
+    if (size == 0 || size > 200 || strspn(config->project, allowed) != size)
+        return tf_invalid(error, "the project '%s' must be 1 to 200 letters, digits, '_' and '-'",
+                          config->project);
+    return TIFFIN_OK;
+}
+
+static tiffin_status read_registry(json_t *settings, tf_config *config, tiffin_error *error)
+{
+    static const char *const local[] = {"file"};
+    static const char way_out[] = "give a local path, or leave 'registry' out: Tiffin keeps its own "
+                                  "in .tiffin/";
+    json_t *registry = tf_json_get(settings, "registry");
+    if (json_is_object(registry)) {
+        TF_TRY(check_type(settings, "registry", "registry_type", local, 1, way_out, error));
+        TF_TRY(tf_json_read_text(registry, "path", &config->registry_path, error));
+    } else {
+        TF_TRY(tf_json_read_text(settings, "registry", &config->registry_path, error));
+    }
+    if (config->registry_path != NULL && tf_starts_with(config->registry_path, "file://"))
+        config->registry_path += strlen("file://");
+    /* The rest of a URL may hold a password. */
+    const char *scheme_end = config->registry_path ? strstr(config->registry_path, "://") : NULL;
+    if (scheme_end != NULL)
+        return tf_fail(error, TIFFIN_UNSUPPORTED, "a registry at %.*s:// is not supported; %s",
+                       (int)(scheme_end - config->registry_path), config->registry_path, way_out);
+    return TIFFIN_OK;
+}
+
+static tiffin_status read_offline_store(json_t *settings, tf_config *config, tiffin_error *error)
+{
+    static const char *const types[] = {"file", "dask", "duckdb"};
+    static const char *const keys[] = {"type", "memory_limit", "threads", "staging_location",
+                                       "staging_location_endpoint_override", NULL};
+    TF_TRY(check_type(settings, "offline_store", "type", types, TF_COUNT(types),
+                      "export the tables to Parquet and use 'type: file'", error));
+    json_t *section = tf_json_get(settings, "offline_store");
+    double threads = 0;
+    if (json_is_object(section) &&
+        (tf_json_check_keys(section, keys, error) != TIFFIN_OK ||
+         tf_json_read_size(section, "memory_limit", &config->memory_limit, error) != TIFFIN_OK ||
+         tf_json_read_number(section, "threads", 1, 1024, &threads, error) != TIFFIN_OK))
+        return tf_fail_at(error, "offline_store");
+    config->threads = (size_t)threads;
+    return TIFFIN_OK;
+}
+
+static tiffin_status read_online_store(json_t *settings, tf_config *config, tiffin_error *error)
+{
+    json_t *section = tf_json_get(settings, "online_store");
+    if (section == NULL || json_is_string(section)) {
+        section = json_pack("{s:s}", "type", section ? json_string_value(section) : "lmdb");
+        TF_TRY(tf_json_set(settings, "online_store", section, error));
+    }
+    if (!json_is_object(section))
+        return tf_invalid(error, "'online_store' must be a mapping");
+    config->online_store = section;
+    config->online_type = "lmdb";
+    if (tf_json_read_text(section, "type", &config->online_type, error) != TIFFIN_OK ||
+        tf_json_read_bool(section, "serve_expired", &config->serve_expired, error) != TIFFIN_OK)
+        return tf_fail_at(error, "online_store");
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_config_read(json_t *settings, tf_config *config, tiffin_error *error)
+{
+    static const char *const keys[] = {"project",       "provider", "registry",     "online_store",
+                                       "offline_store", "auth",     "batch_engine",
+                                       "entity_key_serialization_version", HARMLESS_KEYS, NULL};
+    /* A provider only chooses default stores, which for the others are in their clouds. */
+    static const char *const providers[] = {"local", "aws", "gcp", "azure"};
+    static const char *const no_auth[] = {"no_auth"};
+    TF_TRY(tf_json_check_keys(settings, keys, error));
+    bool names_store = tf_json_get(settings, "online_store") != NULL;
+    TF_TRY(check_type(settings, "provider", "type", providers, names_store ? TF_COUNT(providers) : 1,
+                      "use 'provider: local'", error));
+    TF_TRY(check_type(settings, "batch_engine", "type", providers, 1,
+                      "leave it out: Tiffin materializes by itself", error));
+    TF_TRY(check_type(settings, "auth", "type", no_auth, 1,
+                      "use 'type: no_auth', and guard the server with 'tiffin tokens create'", error));
+    TF_TRY(read_project(settings, config, error));
+    TF_TRY(read_registry(settings, config, error));
+    TF_TRY(read_offline_store(settings, config, error));
+    TF_TRY(read_online_store(settings, config, error));
+
+    double version = 3;
+    TF_TRY(tf_json_read_number(settings, "entity_key_serialization_version", 2, 3, &version, error));
+    config->key_version = (int)version;
+    config->settings = settings;
+    return TIFFIN_OK;
+}
