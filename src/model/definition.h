@@ -44,6 +44,10 @@ tiffin_status tf_service_read(json_t *written, json_t **out, tiffin_error *error
 tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, json_t **out,
                                   tiffin_error *error);
 
+/* The entry of that name in a definition's "schema", or NULL. */
+json_t *tf_schema_field(const json_t *definition, const char *name);
+bool tf_is_join_key(const json_t *view, const char *name);
+
 /* What a resolved view's stored rows look like, given what they looked like before (NULL for a new
  * view): {"generation", "has_past", "meaning", "slots"}. Adding or removing a feature keeps the
  * generation. Changing a type, the keys, the time columns or where a column comes from raises it. */

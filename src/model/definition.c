@@ -1,0 +1,82 @@
+/* Sets of definitions, and the references between them. */
+#include "model/definition.h"
+
+#include "base/text.h"
+
+const char *const tf_kind_keys[TF_KIND_COUNT] = {"entities", "data_sources", "feature_views",
+                                                 "on_demand_feature_views", "feature_services"};
+const char *const tf_kind_nouns[TF_KIND_COUNT] = {"entity", "data source", "feature view",
+                                                  "on-demand view", "feature service"};
+
+tiffin_status tf_kind_parse(const char *key, tf_object_kind *out, tiffin_error *error)
+{
+    *out = (tf_object_kind)tf_name_index(key, tf_kind_keys, TF_KIND_COUNT);
+    if (*out < TF_KIND_COUNT)
+        return TIFFIN_OK;
+    tf_error_set(error, TIFFIN_INVALID, "unknown kind of object '%s'", key);
+    tf_suggest(error, key, tf_kind_keys, TF_KIND_COUNT);
+    return TIFFIN_INVALID;
+}
+
+json_t *tf_objects_new(void)
+{
+    json_auto_t *objects = json_object();
+    for (size_t kind = 0; kind < TF_KIND_COUNT; kind++)
+        if (json_object_set_new(objects, tf_kind_keys[kind], json_object()) != 0)
+            return NULL;
+    return json_incref(objects);
+}
+
+tiffin_status tf_objects_need(const json_t *objects, tf_object_kind kind, const char *name,
+                              json_t **out, tiffin_error *error)
+{
+    json_t *all = tf_objects_of(objects, kind), *object;
+    if ((*out = json_object_get(all, name)) != NULL)
+        return TIFFIN_OK;
+    tf_error_set(error, TIFFIN_NOT_FOUND, "there is no %s '%s'", tf_kind_nouns[kind], name);
+    tf_nearest nearest = {.wanted = name};
+    const char *other;
+    json_object_foreach (all, other, object)
+        tf_nearest_offer(&nearest, other);
+    if (kind == TF_VIEWS)
+        json_object_foreach (tf_objects_of(objects, TF_ON_DEMAND_VIEWS), other, object)
+            if (strcmp(other, name) != 0)
+                tf_nearest_offer(&nearest, other);
+    tf_nearest_tell(&nearest, error);
+    if (nearest.offered == 0)
+        tf_error_append(error, "; define it, and run 'tiffin apply'");
+    return TIFFIN_NOT_FOUND;
+}
+
+tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, json_t **out,
+                                  tiffin_error *error)
+{
+    TF_TRY(tf_objects_need(objects, TF_SOURCES, tf_json_string(view, "source"), out, error));
+    const char *batch_source = tf_json_string(*out, "batch_source");
+    if (batch_source != NULL)
+        TF_TRY(tf_objects_need(objects, TF_SOURCES, batch_source, out, error));
+    if (!tf_same(tf_json_string(*out, "type"), "file"))
+        return tf_invalid(error, "'%s' is a %s source, where a file source is needed",
+                          tf_json_string(*out, "name"), tf_json_string(*out, "type"));
+    return TIFFIN_OK;
+}
+
+json_t *tf_schema_field(const json_t *definition, const char *name)
+{
+    size_t i;
+    json_t *field;
+    json_array_foreach (json_object_get(definition, "schema"), i, field)
+        if (tf_same(tf_json_string(field, "name"), name))
+            return field;
+    return NULL;
+}
+
+bool tf_is_join_key(const json_t *view, const char *name)
+{
+    size_t i;
+    json_t *key;
+    json_array_foreach (json_object_get(view, "join_keys"), i, key)
+        if (tf_same(json_string_value(key), name))
+            return true;
+    return false;
+}

@@ -1,0 +1,90 @@
+/* One project's part of the registry: its definitions, how far each view has been materialized, and
+ * the tail of rows pushed to history. Every call is one transaction, and may be made from any
+ * thread and in the child of a fork. Reading a registry that does not exist finds it empty. */
+#ifndef TF_REGISTRY_REGISTRY_H
+#define TF_REGISTRY_REGISTRY_H
+
+#include "base/task.h"
+#include "model/catalog.h"
+#include "model/config.h"
+
+typedef struct tf_registry tf_registry;
+
+/* `config` must outlive the registry. */
+tiffin_status tf_registry_open(const tf_config *config, tf_registry **out, tiffin_error *error);
+void tf_registry_close(tf_registry *registry); /* Accepts NULL. */
+
+/* ---- Definitions ---- */
+
+/* The newest catalog, which the caller releases. */
+tiffin_status tf_registry_catalog(tf_registry *registry, tf_catalog **out, tiffin_error *error);
+/* True only if no apply has come since that revision. It costs one load from memory. */
+bool tf_registry_is_current(tf_registry *registry, uint64_t revision);
+
+/* The stored definitions of one kind as a JSON array in name order, without parsing them. */
+tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, tf_buffer *out,
+                               tiffin_error *error);
+
+typedef struct {
+    json_t *objects;  /* A set of definitions. */
+    json_t *declared; /* The same shape, with true for each object that files declared. */
+    json_t *states;   /* A view's name to its state, which outlives the view. */
+    uint64_t revision;
+} tf_definitions;
+
+/* The caller frees `out`, also on failure. */
+tiffin_status tf_registry_load(tf_registry *registry, tf_definitions *out, tiffin_error *error);
+void tf_definitions_free(tf_definitions *definitions);
+/* Stores the difference. The caller has held the lease on definitions since it loaded `before`. */
+tiffin_status tf_registry_save(tf_registry *registry, const tf_definitions *before,
+                               const tf_definitions *after, tiffin_error *error);
+
+/* ---- Progress of materializing. `*out` is NULL where there is none. ---- */
+
+tiffin_status tf_registry_progress(tf_registry *registry, const char *view, json_t **out,
+                                   tiffin_error *error);
+tiffin_status tf_registry_set_progress(tf_registry *registry, const char *view,
+                                       const json_t *progress, tiffin_error *error);
+
+/* ---- The tail ---- */
+
+typedef struct {
+    const char *view;
+    /* The arrival of the first row, in nanoseconds; each later row counts one more. Arrivals only
+     * grow, in the order of their transactions. */
+    uint64_t arrival;
+    size_t row_count;
+    tiffin_text rows; /* A table in wire form. */
+    bool pending;     /* It is to be written online too, and that is not known to be done. */
+} tf_tail_entry;
+
+/* Sets each entry's arrival. They are durable on return. It also does the work of tf_tail_settle,
+ * which saves a busy writer a transaction. */
+tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size_t count,
+                             uint64_t settled, tiffin_error *error);
+
+/* Each gives the next few entries that arrived after `after`, in order; none at the end. */
+tiffin_status tf_tail_of_view(tf_registry *registry, const char *view, uint64_t after,
+                              tf_arena *arena, tf_tail_entry **out, size_t *count,
+                              tiffin_error *error);
+tiffin_status tf_tail_pending(tf_registry *registry, uint64_t after, tf_arena *arena,
+                              tf_tail_entry **out, size_t *count, tiffin_error *error);
+
+/* Marks the entries up to that arrival as written online. */
+tiffin_status tf_tail_settle(tf_registry *registry, uint64_t through, tiffin_error *error);
+/* The arrival of the newest row, or 0. */
+tiffin_status tf_tail_end(tf_registry *registry, uint64_t *out, tiffin_error *error);
+
+/* ---- Leases: one holder at a time among all processes, for as long as it lives ---- */
+
+typedef struct {
+    int file;
+    bool held;
+} tf_lease;
+
+/* Waits for the lease on a view, or with NULL for that on the definitions. */
+tiffin_status tf_lease_take(tf_registry *registry, const char *view, tf_task *task, tf_lease *out,
+                            tiffin_error *error);
+void tf_lease_release(tf_lease *lease); /* Accepts a zeroed lease. */
+
+#endif
