@@ -1,5 +1,5 @@
 /* A verb of the `tiffin` program is data: its name, its help, its flags and one function.
- * main.c lists the verbs, and does all that they share. */
+ * verbs.c lists the verbs, and main.c does all that they share. */
 #ifndef TF_CLI_COMMAND_H
 #define TF_CLI_COMMAND_H
 
@@ -14,10 +14,15 @@ typedef struct {
     const char *refusal;
 } tf_flag;
 
+#define TF_JSON_FLAG                                                                               \
+    {                                                                                              \
+        "json", 0, NULL, "Print JSON, for scripts"                                                 \
+    }
+
 typedef struct tf_call tf_call;
 
 typedef struct tf_command {
-    const char *name;     /* One word, or two as in "entities list". */
+    const char *name;
     const char *operands; /* For the help, such as "START END". */
     size_t operands_min, operands_max;
     const char *summary;  /* One line. */
@@ -37,13 +42,15 @@ typedef struct {
 /* One run of one verb. */
 struct tf_call {
     const tf_command *command;
-    const char *const *operands;
+    const char **operands;
     size_t operand_count;
     tf_setting *settings; /* The flags that were given, in order. */
     size_t setting_count;
     tiffin_store *store;      /* Open, unless the verb needs none. */
     tiffin_progress progress; /* Draws on a terminal, and stops the work after Ctrl-C. */
     bool misused;             /* The failure lies in the command line: exit with 2. */
+    bool as_feast;            /* The program was started under the name `feast`. */
+    struct tf_scratch *scratch;
 };
 
 bool tf_flag_given(const tf_call *call, const char *name);
@@ -53,6 +60,20 @@ const char *tf_flag_value(const tf_call *call, const char *name);
 
 /* Fills `values`, which has room for call->setting_count, and returns how many there are. */
 size_t tf_flag_values(const tf_call *call, const char *name, const char **values);
+
+/* Reads `text`, which the user gave as `what`, into `storage` and points `out` at it. With no
+ * text, `out` is NULL. */
+tiffin_status tf_time_argument(tf_call *call, const char *what, const char *text,
+                               tiffin_time *storage, const tiffin_time **out, tiffin_error *error);
+
+/* Zeroed memory that lasts until tf_call_end. */
+void *tf_call_alloc(tf_call *call, size_t count, size_t size);
+
+void tf_call_end(tf_call *call);
+
+/* Returns `memory`, or ends the program if an allocation gave NULL. Every change to a store is
+ * whole by the time that a call of the library returns, so nothing is left to undo. */
+void *tf_must(void *memory);
 
 /* Fills `error` for a mistake in the command line, and returns its status. */
 __attribute__((format(printf, 3, 4))) tiffin_status tf_misuse(tf_call *call, tiffin_error *error,

@@ -1,0 +1,185 @@
+/* The verbs that change definitions: plan, apply, delete and teardown. */
+#include "cli/command.h"
+#include "cli/kinds.h"
+#include "cli/print.h"
+#include "cli/progress.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *noun_of(const char *kind)
+{
+    for (size_t i = 0; i < TF_STORED_KIND_COUNT; i++)
+        if (strcmp(tf_stored_kinds[i].key, kind) == 0)
+            return tf_stored_kinds[i].noun;
+    return kind;
+}
+
+static void print_change(const json_t *change)
+{
+    const char *action = tf_member_text(change, "action");
+    printf("%c%s %s ", toupper(action[0]), action + 1, noun_of(tf_member_text(change, "kind")));
+    tf_print_text(stdout, tf_member_text(change, "name"));
+    putchar('\n');
+
+    size_t i;
+    json_t *property;
+    json_array_foreach (json_object_get(change, "changes"), i, property) {
+        printf("\t%s: ", tf_member_text(property, "property"));
+        tf_print_json(stdout, json_object_get(property, "from"));
+        fputs(" -> ", stdout);
+        tf_print_json(stdout, json_object_get(property, "to"));
+        putchar('\n');
+    }
+    if (json_is_true(json_object_get(change, "resets_online")))
+        puts("\tIts online values must be loaded again: tiffin materialize-incremental now");
+}
+
+static tiffin_status apply(tf_call *call, const char *definitions, bool dry_run,
+                           tiffin_error *error)
+{
+    tiffin_apply_options options = {
+        .definitions = definitions,
+        .dry_run = dry_run,
+        .skip_source_validation = tf_flag_given(call, "skip-source-validation"),
+        .progress = call->progress,
+    };
+    char *reply;
+    if (tiffin_apply(call->store, &options, &reply, error) != TIFFIN_OK)
+        return error->status;
+    tf_progress_erase();
+
+    json_t *changes = tf_json_take(reply), *change;
+    size_t i;
+    if (tf_flag_given(call, "json")) {
+        tf_print_document(changes, true);
+    } else if (json_array_size(changes) == 0) {
+        puts("No changes to registry");
+    } else {
+        json_array_foreach (changes, i, change)
+            print_change(change);
+        if (dry_run)
+            puts("\nThis is a plan: nothing has changed. `tiffin apply` carries it out.");
+    }
+    json_decref(changes);
+    return TIFFIN_OK;
+}
+
+static const tf_flag apply_flags[] = {
+    {"skip-source-validation", 0, NULL, "Open a source only to infer what is left out"},
+    {"skip-feature-view-validation",
+     .refusal = "Views are always checked, since a wrong one gives wrong values. Leave it out; to "
+                "apply without the data at hand, use --skip-source-validation."},
+    {"no-promote", .refusal = "A view has one version. Apply the new one under another name."},
+    TF_JSON_FLAG,
+    {0},
+};
+
+static tiffin_status run_plan(tf_call *call, tiffin_error *error)
+{
+    return apply(call, NULL, true, error);
+}
+
+const tf_command tf_plan_command = {
+    .name = "plan",
+    .summary = "Show what apply would change",
+    .examples = "tiffin plan\ntiffin plan --json",
+    .flags = apply_flags,
+    .run = run_plan,
+};
+
+static tiffin_status run_apply(tf_call *call, tiffin_error *error)
+{
+    return apply(call, NULL, false, error);
+}
+
+const tf_command tf_apply_command = {
+    .name = "apply",
+    .summary = "Check and store the repository's definitions",
+    .details = "Reads every YAML and Python file in the repository, and makes all the changes or\n"
+               "none. An object that the files once declared and no longer do is removed.",
+    .examples = "tiffin apply\ntiffin -c path/to/feature_repo apply",
+    .flags = apply_flags,
+    .run = run_apply,
+};
+
+/* Finds the kind of the one object that `name` and --kind leave. */
+static tiffin_status find_kind(tf_call *call, const char *name, const char **out,
+                               tiffin_error *error)
+{
+    const char *wanted = tf_flag_value(call, "kind");
+    *out = NULL;
+    for (size_t i = 0; i < TF_STORED_KIND_COUNT; i++) {
+        const char *kind = tf_stored_kinds[i].key;
+        if (wanted && strcmp(wanted, kind) != 0)
+            continue;
+        char *found = NULL;
+        tiffin_status status = tiffin_describe(call->store, kind, name, &found, error);
+        if (status == TIFFIN_NOT_FOUND && !wanted)
+            continue;
+        if (status != TIFFIN_OK)
+            return status;
+        tiffin_free(found);
+        if (*out)
+            return tf_misuse(call, error, "\"%s\" names two objects; add --kind %s or --kind %s",
+                             name, *out, kind);
+        *out = kind;
+    }
+    if (*out)
+        return TIFFIN_OK;
+    if (wanted)
+        return tf_misuse(call, error,
+                         "--kind takes a section of `tiffin registry-dump`, such as "
+                         "feature_views, not \"%s\"",
+                         wanted);
+    return tf_cli_fail(error, TIFFIN_NOT_FOUND,
+                       "no object is named \"%s\"; `tiffin registry-dump` shows them all", name);
+}
+
+static tiffin_status run_delete(tf_call *call, tiffin_error *error)
+{
+    const char *name = call->operands[0], *kind;
+    if (find_kind(call, name, &kind, error) != TIFFIN_OK)
+        return error->status;
+    json_t *request = tf_must(json_pack("{s:[{ss,ss}]}", "delete", "kind", kind, "name", name));
+    char *definitions = tf_must(json_dumps(request, 0));
+    tiffin_status status = apply(call, definitions, false, error);
+    free(definitions);
+    json_decref(request);
+    return status;
+}
+
+const tf_command tf_delete_command = {
+    .name = "delete",
+    .operands = "NAME",
+    .operands_min = 1,
+    .operands_max = 1,
+    .summary = "Remove one object from the registry",
+    .details = "If a file still declares the object, the next apply brings it back.",
+    .examples = "tiffin delete driver_activity",
+    .flags =
+        (const tf_flag[]){
+            {"kind", 0, "KIND", "Such as feature_views, where two objects share the name"},
+            TF_JSON_FLAG,
+            {0},
+        },
+    .run = run_delete,
+};
+
+static tiffin_status run_teardown(tf_call *call, tiffin_error *error)
+{
+    if (tiffin_teardown(call->store, call->progress, error) != TIFFIN_OK)
+        return error->status;
+    tf_progress_erase();
+    puts("Removed the project's definitions and online values.");
+    return TIFFIN_OK;
+}
+
+const tf_command tf_teardown_command = {
+    .name = "teardown",
+    .summary = "Remove the project's definitions and online values",
+    .details = "Sources, rows that were pushed to history, and other projects all stay.",
+    .examples = "tiffin teardown",
+    .run = run_teardown,
+};

@@ -1,0 +1,220 @@
+/* The verb get-historical-features. */
+#include "cli/print.h"
+#include "cli/progress.h"
+#include "cli/selection.h"
+#include "cli/table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ROWS_SHOWN = 20 };
+
+static bool is_list_of_rows(const json_t *rows)
+{
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row)
+        if (json_object_size(row) == 0)
+            return false;
+    return json_array_size(rows) > 0;
+}
+
+/* Leaves `path` empty unless it made the file. */
+static tiffin_status write_json_lines(const json_t *rows, char path[static PATH_MAX],
+                                      tiffin_error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    folder = folder ? folder : P_tmpdir;
+    snprintf(path, PATH_MAX, "%s/dataframe-XXXXXX.jsonl", folder);
+    int descriptor = mkstemps(path, strlen(".jsonl"));
+    if (descriptor < 0) {
+        path[0] = '\0';
+    } else {
+        FILE *file = tf_must(fdopen(descriptor, "w"));
+        size_t i;
+        json_t *row;
+        json_array_foreach (rows, i, row) {
+            tf_print_json(file, row);
+            putc('\n', file);
+        }
+        bool written = !ferror(file);
+        if (fclose(file) == 0 && written)
+            return TIFFIN_OK;
+    }
+    return tf_cli_fail(error, TIFFIN_IO, "cannot keep --dataframe's rows in %s: %s; set TMPDIR",
+                       folder, strerror(errno));
+}
+
+/* The rows go through a temporary file, so that their types follow the rules for any file. */
+static tiffin_status stage_dataframe(tf_call *call, const char *text, char path[static PATH_MAX],
+                                     tiffin_error *error)
+{
+    json_error_t cause;
+    json_t *rows = json_loads(text, JSON_REJECT_DUPLICATES, &cause);
+    if (!rows)
+        return tf_misuse(call, error, "--dataframe is not JSON: %s, at character %d", cause.text,
+                         cause.position);
+    tiffin_status status =
+        is_list_of_rows(rows)
+            ? write_json_lines(rows, path, error)
+            : tf_misuse(call, error,
+                        "--dataframe takes a list of one or more rows, such as "
+                        "[{\"driver_id\": 1001, \"event_timestamp\": \"2024-05-01T12:00:00\"}]");
+    json_decref(rows);
+    return status;
+}
+
+static tiffin_status write_file(tf_call *call, tiffin_training *training, const char *path,
+                                tiffin_error *error)
+{
+    uint64_t count;
+    if (tiffin_training_write(training, path, &count, error) != TIFFIN_OK)
+        return error->status;
+    tf_progress_erase();
+    if (tf_selection_as_json(call)) {
+        printf("{\"row_count\": %" PRIu64 "}\n", count);
+    } else {
+        printf("Wrote %" PRIu64 " %s to ", count, count == 1 ? "row" : "rows");
+        tf_print_text(stdout, path);
+        putchar('\n');
+    }
+    return TIFFIN_OK;
+}
+
+static void print_records(const json_t *columns, const json_t *rows)
+{
+    size_t i, j;
+    json_t *row, *value;
+    putchar('[');
+    json_array_foreach (rows, i, row) {
+        fputs(i > 0 ? ",\n {" : "{", stdout);
+        json_array_foreach (row, j, value) {
+            fputs(j > 0 ? ", " : "", stdout);
+            tf_print_json(stdout, json_array_get(columns, j));
+            fputs(": ", stdout);
+            tf_print_json(stdout, value);
+        }
+        putchar('}');
+    }
+    puts("]");
+}
+
+static void add_row(tf_table *table, const json_t *row)
+{
+    size_t i;
+    json_t *value;
+    json_array_foreach (row, i, value) {
+        tf_print_cell(table->rows, value);
+        putc(i + 1 < json_array_size(row) ? '\t' : '\n', table->rows);
+    }
+}
+
+static void print_table(const json_t *columns, const json_t *rows, json_int_t total)
+{
+    tf_table table;
+    tf_table_begin(&table, NULL);
+    add_row(&table, columns);
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row)
+        add_row(&table, row);
+    tf_table_print(&table);
+    if ((size_t)total > json_array_size(rows))
+        printf("\nThe first %zu of %lld rows. -o FILE writes them all.\n", json_array_size(rows),
+               total);
+}
+
+static tiffin_status show(tf_call *call, tiffin_training *training, tiffin_error *error)
+{
+    bool as_json = tf_selection_as_json(call);
+    char *reply;
+    if (tiffin_training_json(training, as_json ? SIZE_MAX : ROWS_SHOWN, &reply, error) != TIFFIN_OK)
+        return error->status;
+    tf_progress_erase();
+
+    json_t *result = tf_json_take(reply);
+    const json_t *columns = json_object_get(result, "columns");
+    const json_t *rows = json_object_get(result, "rows");
+    if (as_json)
+        print_records(columns, rows);
+    else
+        print_table(columns, rows, json_integer_value(json_object_get(result, "row_count")));
+    json_decref(result);
+    return TIFFIN_OK;
+}
+
+static tiffin_status run(tf_call *call, tiffin_error *error)
+{
+    tiffin_training_options options = {
+        .entity_file = call->operand_count > 0 ? call->operands[0] : NULL,
+        .entity_sql = tf_flag_value(call, "sql"),
+        .filter_by_created_timestamp = tf_flag_given(call, "filter-by-created-timestamp"),
+        .progress = call->progress,
+    };
+    tiffin_time start, end;
+    if (tf_selection_read(call, &options.selection, error) != TIFFIN_OK ||
+        tf_time_argument(call, "--start-date", tf_flag_value(call, "start-date"), &start,
+                         &options.start, error) != TIFFIN_OK ||
+        tf_time_argument(call, "--end-date", tf_flag_value(call, "end-date"), &end, &options.end,
+                         error) != TIFFIN_OK)
+        return error->status;
+    const char *dataframe = tf_flag_value(call, "dataframe");
+    if (!!options.entity_file + !!options.entity_sql + !!dataframe +
+            (options.start || options.end) !=
+        1)
+        return tf_misuse(call, error,
+                         "give the entity rows in one way: a FILE, --sql, --dataframe, or a range "
+                         "with --start-date and --end-date");
+
+    char staged[PATH_MAX] = "";
+    tiffin_training *training = NULL;
+    tiffin_status status = TIFFIN_OK;
+    if (dataframe) {
+        options.entity_file = staged;
+        status = stage_dataframe(call, dataframe, staged, error);
+    }
+    if (status == TIFFIN_OK)
+        status = tiffin_training_new(call->store, &options, &training, error);
+    if (status == TIFFIN_OK) {
+        const char *output = tf_flag_value(call, "output");
+        status = output ? write_file(call, training, output, error) : show(call, training, error);
+    }
+    tiffin_training_free(training);
+    if (staged[0])
+        unlink(staged);
+    return status;
+}
+
+const tf_command tf_historical_command = {
+    .name = "get-historical-features",
+    .operands = "[FILE]",
+    .operands_max = 1,
+    .summary = "Build a training set, with no values from the future",
+    .details = "Joins each entity row to its features as they were at the row's event_timestamp.\n"
+               "FILE is Parquet, CSV or JSON Lines: a file, a glob or a folder. Without -o, the\n"
+               "first rows are shown, or with --json all of them.",
+    .examples =
+        "tiffin get-historical-features labels.csv -f driver_hourly_stats:conv_rate\n"
+        "tiffin get-historical-features labels.csv --feature-service driver_activity -o "
+        "train.parquet\n"
+        "tiffin get-historical-features --sql \"FROM 'labels.csv' LIMIT 3\" -f "
+        "driver_hourly_stats:acc_rate\n"
+        "tiffin get-historical-features -s 2024-01-01 -e now -f driver_hourly_stats:conv_rate",
+    .flags =
+        (const tf_flag[]){
+            TF_SELECTION_FLAGS,
+            {"output", 'o', "FILE", "Write a .parquet, .csv or .jsonl file"},
+            {"sql", 0, "QUERY", "Take the entity rows from a DuckDB query"},
+            {"dataframe", 'd', "JSON", "Take them from a list of objects"},
+            {"start-date", 's', "TIME", "Take the views' own rows, from this time"},
+            {"end-date", 'e', "TIME", "Take the views' own rows, up to this time"},
+            {"filter-by-created-timestamp", 0, NULL, "Hide rows created after the entity row"},
+            TF_JSON_FLAG,
+            {0},
+        },
+    .run = run,
+};
