@@ -5,6 +5,8 @@ JOBS ?= $(shell nproc)
 need := scripts/install-packages
 venv := .venv/bin
 c_files = $(shell find include src python tests bench examples -name '*.[ch]' -o -name '*.cpp')
+with_peers = PATH="$$PATH:$(CURDIR)/build/peers/valkey/bin" \
+    TIFFIN_FEAST_PYTHON="$${TIFFIN_FEAST_PYTHON:-$(CURDIR)/build/peers/feast/bin/python}"
 
 .PHONY: all sdk demo test test-all test-sanitized lint format bench install clean
 
@@ -29,8 +31,8 @@ test: sdk
 	$(venv)/pytest -m 'not redis and not feast'
 
 test-all: test
-	@$(need) servers
-	$(venv)/pytest -m 'redis or feast'
+	@scripts/install-peers
+	$(with_peers) $(venv)/pytest -m 'redis or feast'
 
 test-sanitized: all
 	cmake -B build/sanitized -DTIFFIN_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
@@ -40,21 +42,22 @@ test-sanitized: all
 
 lint: sdk
 	@$(need) lint
-	clang-format --dry-run --Werror $(c_files)
-	scripts/tidy $(JOBS)
+	@clang-format --dry-run --Werror $(c_files)
+	@scripts/tidy $(c_files)
 	$(venv)/ruff check
 	$(venv)/ruff format --check
 	$(venv)/mypy --strict python/tiffin
 
 format: sdk
 	@$(need) lint
-	clang-format -i $(c_files)
+	@clang-format -i $(c_files)
 	$(venv)/ruff check --select I --fix
 	$(venv)/ruff format
 
 bench: sdk
-	@$(need) servers bench
-	bench/run
+	@$(need) bench
+	@scripts/install-peers
+	$(with_peers) bench/run
 
 install: all
 	cmake --install build --prefix $(PREFIX)

@@ -76,3 +76,19 @@ def run_tiffin(tiffin_program, tiffin_env):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """An install prefix, moved after installing, so that it holds no path of its own."""
+    folder = tmp_path_factory.mktemp("installed")
+    install = ["cmake", "--install", ROOT / "build", "--prefix", folder / "first"]
+    subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+    return (folder / "first").rename(folder / "prefix")
+
+
+@pytest.fixture(scope="session")
+def compiler_env(installed):
+    """The variables by which pkg-config and the loader find the installed library."""
+    pkgconfig = next(installed.rglob("tiffin.pc")).parent
+    return {"PKG_CONFIG_PATH": str(pkgconfig), "LD_LIBRARY_PATH": str(pkgconfig.parent)}
