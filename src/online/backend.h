@@ -1,0 +1,43 @@
+/* What the back ends share, and how tf_online_open reaches them. */
+#ifndef TF_ONLINE_BACKEND_H
+#define TF_ONLINE_BACKEND_H
+
+#include "base/text.h"
+#include "online/online.h"
+
+tiffin_status tf_lmdb_open(const tf_config *config, tf_online **out, tiffin_error *error);
+tiffin_status tf_redis_open(const tf_config *config, tf_online **out, tiffin_error *error);
+tiffin_status tf_remote_open(const tf_config *config, tf_online **out, tiffin_error *error);
+
+/* A random number that is not 0. */
+tiffin_status tf_identity_new(uint64_t *out, tiffin_error *error);
+
+/* The stamp as a store keeps it: without a source row's place in its scan. */
+static inline tf_stamp tf_stamp_kept(tf_stamp stamp)
+{
+    if (stamp.origin == TF_FROM_SOURCE)
+        stamp.rank.sequence = 0;
+    return stamp;
+}
+
+/* How many writes, from the first, go to one record. */
+static inline size_t tf_writes_to_record(const tf_write *writes, size_t count)
+{
+    size_t run = 1;
+    while (run < count && writes[run].view->keyspace == writes->view->keyspace &&
+           tf_text_equal(writes[run].key, writes->key))
+        run++;
+    return run;
+}
+
+/* How many reads, from the first, want the same records. */
+static inline size_t tf_reads_of_records(const tf_read *reads, size_t count)
+{
+    size_t run = 1;
+    while (run < count && reads[run].keys == reads->keys &&
+           reads[run].view->keyspace == reads->view->keyspace)
+        run++;
+    return run;
+}
+
+#endif

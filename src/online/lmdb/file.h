@@ -1,0 +1,103 @@
+/* The files of the embedded store.
+ *
+ *   online.beacon      which number is current, and how long that file is known to be
+ *   online.7.mdb       LMDB's data
+ *   online.7.mdb-lock  LMDB's write lock and table of readers
+ *
+ * A store is replaced, never changed in place, when it is made, compacted or cleared: the next
+ * number is written as a draft, and one store to the beacon makes it current. Readers look at the
+ * beacon before each read, and writers once they hold the write lock, which whoever replaces the
+ * file holds too. A number with no file is an empty store.
+ *
+ * LMDB gives wrong answers to a process that opens a file twice, or that uses or closes one that it
+ * inherited. So every store in a process shares one counted tf_lmdb_file for each file. */
+#ifndef TF_ONLINE_LMDB_FILE_H
+#define TF_ONLINE_LMDB_FILE_H
+
+#include <limits.h>
+#include <lmdb.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "base/file.h"
+#include "base/fork.h"
+
+typedef struct {
+    const char *folder;
+    size_t max_size;
+} tf_lmdb_settings;
+
+typedef struct tf_lmdb_file {
+    MDB_env *env;
+    MDB_dbi table;
+    tf_beacon *beacon;
+    uint32_t number;
+    unsigned epoch;
+    uint64_t identity;
+
+    bool tidied; /* Guarded by the write lock. */
+    dev_t device;
+    ino_t data_inode, lock_inode;
+    size_t references;
+    struct tf_lmdb_file *next;
+} tf_lmdb_file;
+
+/* The current file, or NULL if the store is empty and `create` is false. */
+tiffin_status tf_lmdb_file_open(const tf_lmdb_settings *settings, bool create, tf_lmdb_file **out,
+                                tiffin_error *error);
+void tf_lmdb_file_release(tf_lmdb_file *file); /* Accepts NULL. */
+
+static inline bool tf_lmdb_file_inherited(const tf_lmdb_file *file)
+{
+    return file->epoch != tf_fork_epoch;
+}
+
+/* Makes no system call, and so does not notice that the user has deleted the folder. */
+static inline bool tf_lmdb_file_current(const tf_lmdb_file *file)
+{
+    return !tf_lmdb_file_inherited(file) && atomic_load(file->beacon) >> 32 == file->number;
+}
+
+/* This does. */
+bool tf_lmdb_file_in_place(const tf_lmdb_settings *settings, const tf_lmdb_file *file);
+
+/* Takes the write lock of the current file. Both results are NULL if the store is empty and
+ * `create` is false. The caller ends the transaction and releases the file. */
+tiffin_status tf_lmdb_file_lock(const tf_lmdb_settings *settings, bool create, tf_lmdb_file **file,
+                                MDB_txn **txn, tiffin_error *error);
+/* Returns LMDB's code. */
+int tf_lmdb_file_commit(tf_lmdb_file *file, MDB_txn *txn);
+size_t tf_lmdb_file_size(MDB_env *env);
+
+/* The next file while it is written, which nobody else can see. */
+typedef struct {
+    MDB_env *env;
+    MDB_txn *txn;
+    MDB_dbi table;
+    uint32_t number;
+    size_t unwritten; /* Bytes that the transaction holds in memory. */
+} tf_lmdb_draft;
+
+/* Each returns LMDB's code. Keys must be added in order. A draft must be ended whatever happens. */
+int tf_lmdb_draft_begin(const tf_lmdb_settings *settings, uint32_t number, uint64_t identity,
+                        tf_lmdb_draft *draft);
+int tf_lmdb_draft_add(tf_lmdb_draft *draft, MDB_val key, MDB_val record);
+/* Makes the draft current, and removes the file before it. */
+tiffin_status tf_lmdb_draft_publish(const tf_lmdb_settings *settings, tf_lmdb_draft *draft,
+                                    tf_beacon *beacon, tiffin_error *error);
+void tf_lmdb_draft_end(const tf_lmdb_settings *settings, tf_lmdb_draft *draft,
+                       const tf_beacon *beacon);
+
+/* Leaves the store empty, even if it is damaged. */
+tiffin_status tf_lmdb_files_remove(const tf_lmdb_settings *settings, tiffin_error *error);
+
+/* The one entry that is not a record: the format and the identity. It sorts first. */
+static inline bool tf_lmdb_is_label(MDB_val key)
+{
+    return key.mv_size == 1;
+}
+
+/* Explains one of LMDB's codes, or an errno. 0 is success. */
+tiffin_status tf_lmdb_status(const tf_lmdb_settings *settings, int code, tiffin_error *error);
+
+#endif

@@ -1,0 +1,239 @@
+/* Reads and scans. The usual read takes no lock, allocates nothing and makes no system call. */
+#include <errno.h>
+
+#include "online/lmdb/store.h"
+
+/* A scan lets go of its snapshot this often, since writers cannot reuse the pages of one. */
+enum { SCAN_STEP = 16384 };
+
+static bool claim(tf_lmdb_reader *reader)
+{
+    return !atomic_load_explicit(&reader->busy, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&reader->busy, true, memory_order_acquire);
+}
+
+static void unclaim(tf_lmdb_reader *reader)
+{
+    atomic_store_explicit(&reader->busy, false, memory_order_release);
+}
+
+/* A thread goes back to the reader that it had last, so threads settle on one each. With more
+ * threads than readers, the rest make do with `spare`. */
+static tf_lmdb_reader *claim_any(tf_lmdb *store, tf_lmdb_reader *spare)
+{
+    static _Thread_local unsigned last;
+    for (unsigned tried = 0; tried < TF_LMDB_READERS; tried++) {
+        if (claim(&store->readers[last]))
+            return &store->readers[last];
+        last = (last + 1) % TF_LMDB_READERS;
+    }
+    *spare = (tf_lmdb_reader){0};
+    return spare;
+}
+
+static void drop(tf_lmdb_reader *reader)
+{
+    if (reader->file != NULL && !tf_lmdb_file_inherited(reader->file))
+        mdb_txn_abort(reader->txn);
+    tf_lmdb_file_release(reader->file);
+    reader->file = NULL;
+    reader->txn = NULL;
+}
+
+void tf_lmdb_drop_readers(tf_lmdb *store)
+{
+    for (size_t i = 0; i < TF_LMDB_READERS; i++) {
+        if (claim(&store->readers[i])) {
+            drop(&store->readers[i]);
+            unclaim(&store->readers[i]);
+        }
+    }
+}
+
+static tiffin_status reopen(tf_lmdb *store, tf_lmdb_reader *reader, tiffin_error *error)
+{
+    if (reader->file != NULL) {
+        drop(reader);
+        tf_lmdb_keep(store, NULL);
+        tf_lmdb_drop_readers(store);
+    }
+    reader->era = atomic_load(&store->era);
+    reader->checked = time(NULL);
+    TF_TRY(tf_lmdb_file_open(&store->settings, false, &reader->file, error));
+    if (reader->file == NULL)
+        return TIFFIN_OK;
+    int code = mdb_txn_begin(reader->file->env, NULL, MDB_RDONLY, &reader->txn);
+    if (code == MDB_READERS_FULL && mdb_reader_check(reader->file->env, NULL) == 0)
+        code = mdb_txn_begin(reader->file->env, NULL, MDB_RDONLY, &reader->txn);
+    if (code != 0)
+        drop(reader);
+    return tf_lmdb_status(&store->settings, code, error);
+}
+
+/* Once a second, this also notices a folder that the user deleted and another process made anew. */
+static bool still_good(tf_lmdb *store, tf_lmdb_reader *reader)
+{
+    if (reader->file == NULL || !tf_lmdb_file_current(reader->file))
+        return false;
+    time_t now = time(NULL);
+    unsigned era = atomic_load(&store->era);
+    if (reader->checked == now && reader->era == era)
+        return true;
+    reader->checked = now;
+    reader->era = era;
+    return tf_lmdb_file_in_place(&store->settings, reader->file);
+}
+
+/* Leaves `reader->txn` NULL if the store is empty. Renewing fails if another process has grown the
+ * file past the map, which opening it afresh mends. */
+static tiffin_status begin(tf_lmdb *store, tf_lmdb_reader *reader, tiffin_error *error)
+{
+    if (still_good(store, reader) && mdb_txn_renew(reader->txn) == 0)
+        return TIFFIN_OK;
+    return reopen(store, reader, error);
+}
+
+static void end(tf_lmdb_reader *reader, const tf_lmdb_reader *spare)
+{
+    if (reader == spare)
+        drop(reader);
+    else if (reader->txn != NULL)
+        mdb_txn_reset(reader->txn);
+    unclaim(reader);
+}
+
+/* Returns LMDB's code, as do the next two. A missing record has no compartments. */
+static int fetch(const tf_lmdb_reader *reader, uint64_t keyspace, tiffin_text key, tiffin_text *out)
+{
+    *out = (tiffin_text){0};
+    if (key.data == NULL || reader->txn == NULL)
+        return 0;
+    char space[TF_LMDB_KEY_MAX];
+    MDB_val stored_key = tf_record_key(keyspace, key, space), record;
+    int code = mdb_get(reader->txn, reader->file->table, &stored_key, &record);
+    if (code != 0)
+        return code == MDB_NOTFOUND ? 0 : code;
+    tiffin_text whole_key;
+    if (!tf_record_split(stored_key, record, &whole_key, out))
+        return MDB_CORRUPTED;
+    if (stored_key.mv_size == TF_LMDB_KEY_MAX && !tf_text_equal(whole_key, key))
+        *out = (tiffin_text){0};
+    return 0;
+}
+
+static int copy_out(tiffin_text compartments, const tf_view *view, tf_arena *arena,
+                    tf_compartment *out)
+{
+    const tf_head *head;
+    *out = (tf_compartment){0};
+    if (!tf_record_find(compartments, view->id, &head))
+        return MDB_CORRUPTED;
+    if (head == NULL || head->generation != view->generation)
+        return 0;
+    char *row = tf_arena_alloc(arena, head->row_size);
+    if (row == NULL)
+        return ENOMEM;
+    memcpy(row, tf_head_row(head).data, head->row_size);
+    out->row = (tiffin_text){row, head->row_size};
+    out->stamp = tf_head_stamp(head);
+    return 0;
+}
+
+static int read_records(const tf_lmdb_reader *reader, const tf_read *reads, size_t read_count,
+                        size_t rows, tf_arena *arena)
+{
+    int code = 0;
+    for (size_t row = 0; row < rows && code == 0; row++) {
+        tiffin_text compartments;
+        code = fetch(reader, reads->view->keyspace, reads->keys[row], &compartments);
+        for (size_t i = 0; i < read_count && code == 0; i++)
+            code = copy_out(compartments, reads[i].view, arena, &reads[i].found[row]);
+    }
+    return code;
+}
+
+tiffin_status tf_lmdb_read(tf_online *self, const tf_read *reads, size_t read_count, size_t rows,
+                           tf_arena *arena, tiffin_error *error)
+{
+    tf_lmdb *store = (tf_lmdb *)self;
+    tf_lmdb_reader spare, *reader = claim_any(store, &spare);
+    tiffin_status status = begin(store, reader, error);
+    for (size_t i = 0, run; i < read_count && status == TIFFIN_OK; i += run) {
+        run = tf_reads_of_records(reads + i, read_count - i);
+        int code = read_records(reader, reads + i, run, rows, arena);
+        if (code != 0)
+            status = tf_lmdb_status(&store->settings, code, error);
+    }
+    end(reader, &spare);
+    return status;
+}
+
+typedef struct {
+    const tf_view *view;
+    tf_visit visit;
+    void *context;
+    char next[TF_LMDB_KEY_MAX]; /* The key to go on from. */
+    size_t next_size;
+    bool done;
+} scan;
+
+static tiffin_status scan_step(const tf_lmdb *store, const tf_lmdb_reader *reader, scan *state,
+                               tiffin_error *error)
+{
+    MDB_cursor *cursor;
+    int code = mdb_cursor_open(reader->txn, reader->file->table, &cursor);
+    TF_TRY(tf_lmdb_status(&store->settings, code, error));
+    tiffin_status status = TIFFIN_OK;
+    MDB_val stored_key = {state->next_size, state->next}, record;
+    for (size_t seen = 0; status == TIFFIN_OK && !state->done; seen++) {
+        code = mdb_cursor_get(cursor, &stored_key, &record, seen ? MDB_NEXT : MDB_SET_RANGE);
+        if (code != 0)
+            break;
+        tiffin_text key, compartments;
+        const tf_head *head;
+        if (stored_key.mv_size > TF_LMDB_KEY_MAX ||
+            !tf_record_split(stored_key, record, &key, &compartments)) {
+            code = MDB_CORRUPTED;
+        } else if (tf_load_u64(stored_key.mv_data) != state->view->keyspace) {
+            code = MDB_NOTFOUND;
+        } else if (!tf_record_find(compartments, state->view->id, &head)) {
+            code = MDB_CORRUPTED;
+        }
+        if (code != 0)
+            break;
+        if (seen == SCAN_STEP) {
+            memcpy(state->next, stored_key.mv_data, state->next_size = stored_key.mv_size);
+            break;
+        }
+        if (head != NULL && head->generation == state->view->generation) {
+            tf_stamp stamp = tf_head_stamp(head);
+            status = state->visit(state->context, key, &stamp, &state->done, error);
+        }
+    }
+    mdb_cursor_close(cursor);
+    if (code == MDB_NOTFOUND)
+        state->done = true;
+    else if (code != 0)
+        status = tf_lmdb_status(&store->settings, code, error);
+    return status;
+}
+
+tiffin_status tf_lmdb_scan(tf_online *self, const tf_view *view, tf_task *task, tf_visit visit,
+                           void *context, tiffin_error *error)
+{
+    tf_lmdb *store = (tf_lmdb *)self;
+    scan state = {.view = view, .visit = visit, .context = context};
+    state.next_size = tf_record_key(view->keyspace, tf_text(""), state.next).mv_size;
+    while (!state.done) {
+        TF_TRY(tf_task_check(task, error));
+        tf_lmdb_reader spare, *reader = claim_any(store, &spare);
+        tiffin_status status = begin(store, reader, error);
+        if (reader->txn == NULL)
+            state.done = true;
+        else
+            status = scan_step(store, reader, &state, error);
+        end(reader, &spare);
+        TF_TRY(status);
+    }
+    return TIFFIN_OK;
+}
