@@ -1,0 +1,137 @@
+"""The user's tables, on their way into the library. Nothing here changes a value."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+from tiffin.errors import InvalidError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+
+def is_pandas(table: object) -> TypeGuard[pd.DataFrame]:
+    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
+
+
+def is_polars(table: object) -> TypeGuard[pl.DataFrame]:
+    return "polars" in sys.modules and isinstance(table, sys.modules["polars"].DataFrame)
+
+
+def collected(table: Any) -> Any:
+    """Runs a lazy Polars frame, and leaves anything else as it is."""
+    lazy = "polars" in sys.modules and isinstance(table, sys.modules["polars"].LazyFrame)
+    return table.collect() if lazy else table
+
+
+def to_columns(table: Any) -> dict[str, Any]:
+    """Any table as a dict of lists."""
+    if isinstance(table, Mapping):
+        return dict(table)
+    if isinstance(table, (list, tuple)):
+        names = dict.fromkeys(name for row in table for name in row)
+        for number, row in enumerate(table, 1):
+            if missing := [name for name in names if name not in row]:
+                raise InvalidError(f"row {number} has no {missing[0]!r}, which other rows have")
+        return {name: [row[name] for row in table] for name in names}
+    if is_pandas(table):
+        _refuse_repeated_names(table)
+        return {str(name): _series_to_list(series) for name, series in table.items()}
+    return dict(to_arrow(table).to_pydict())
+
+
+def to_arrow(table: Any) -> pa.Table:
+    import pyarrow as pa
+
+    table = collected(table)
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(f"expected a pandas, Polars or Arrow table, not a {type(table).__name__}")
+    return pa.table(table)
+
+
+def to_written(table: Any) -> object:
+    """What `Store.write` takes: Arrow where that is exact, and else Python's values."""
+    table = collected(table)
+    if isinstance(table, (list, tuple, Mapping)):
+        return to_columns(table)
+    if is_pandas(table):
+        # Arrow would give each dict the keys of all the others, and is slow to start.
+        if len(table) < 100 or any(_holds_objects(series) for _, series in table.items()):
+            return to_columns(table)
+        table, _ = pandas_to_arrow(table)
+    if not hasattr(table, "__arrow_c_stream__"):
+        table = to_arrow(table)
+    return table.__arrow_c_stream__()
+
+
+def pandas_to_arrow(frame: pd.DataFrame) -> tuple[pa.Table, list[str]]:
+    """Also names the columns that Arrow cannot hold, for which text stands in."""
+    import pyarrow as pa
+
+    _refuse_repeated_names(frame)
+    columns, stand_ins = {}, []
+    for name, series in frame.items():
+        column = _series_to_arrow(series)
+        if column is None:
+            stand_ins.append(str(name))
+            column = pa.array(map(_as_text, _series_to_list(series)), pa.large_string())
+        columns[str(name)] = column
+    return pa.table(columns), stand_ins
+
+
+def _series_to_arrow(series: pd.Series[Any]) -> pa.Array | None:
+    import pandas as pd
+    import pyarrow as pa
+
+    try:
+        if series.dtype != object:
+            return pa.array(series)
+        # With a mask, a NaN inside a list stays NaN.
+        column = pa.array(series.to_numpy(), mask=series.isna().to_numpy(), from_pandas=False)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return None
+    if pa.types.is_timestamp(column.type) and any(getattr(t, "nanosecond", 0) for t in series):
+        times = pa.array(pd.to_datetime(series, utc=True))  # Arrow's own reading drops them.
+        return times.cast(pa.timestamp("ns", column.type.tz))
+    if pa.types.is_struct(column.type) and any(
+        len(value) != column.type.num_fields for value in series.dropna()
+    ):
+        return None
+    return column
+
+
+def _series_to_list(series: pd.Series[Any]) -> list[Any]:
+    """In pandas, NaN is how a column says null."""
+    values = series.tolist()
+    if series.hasnans:
+        return [None if null else v for v, null in zip(values, series.isna(), strict=True)]
+    return values
+
+
+def _holds_objects(series: pd.Series[Any]) -> bool:
+    import pandas as pd
+
+    return series.dtype == object and pd.api.types.infer_dtype(series) != "string"
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, (dict, list)):
+        return json.dumps(value, skipkeys=True, default=_as_json)
+    return str(value)
+
+
+def _as_json(value: Any) -> object:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _refuse_repeated_names(frame: pd.DataFrame) -> None:
+    if not frame.columns.is_unique:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise InvalidError(f"the frame has two columns named {name!r}; rename or drop one")

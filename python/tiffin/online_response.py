@@ -1,0 +1,87 @@
+"""The result of an online read."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tiffin import _series, types
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+TIMESTAMP_POSTFIX = "__ts"
+
+
+class Vectors(Protocol):
+    """A result as the extension or a remote store holds it. Each call builds a new dict."""
+
+    def values(self) -> dict[str, list[Any]]: ...
+
+    def statuses(self) -> dict[str, list[str]]: ...
+
+    def event_seconds(self) -> dict[str, list[int]]: ...
+
+    def expired(self) -> dict[str, int]:
+        """Each view that had a value past its TTL, to that TTL in nanoseconds."""
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+
+
+class OnlineResponse:
+    """The keys, then the features in the order asked for, with one value for each entity row.
+
+    `include_event_timestamps` follows each column with `<name>__ts`: its event times in whole
+    seconds since 1970, and 0 where there is none.
+    """
+
+    __slots__ = ("_vectors",)
+
+    def __init__(self, vectors: Vectors) -> None:
+        self._vectors = vectors
+
+    @property
+    def statuses(self) -> dict[str, list[str]]:
+        """For each value "PRESENT", "NOT_FOUND", or "OUTSIDE_MAX_AGE" if it is past the TTL."""
+        return self._vectors.statuses()
+
+    def to_dict(self, include_event_timestamps: bool = False) -> dict[str, list[Any]]:
+        values = self._vectors.values()
+        return self._with_event_times(values) if include_event_timestamps else values
+
+    def to_arrow(self, include_event_timestamps: bool = False) -> pa.Table:
+        """Typed like a training set."""
+        import pyarrow as pa
+
+        table = pa.Table.from_batches([pa.record_batch(self._vectors)])
+        if include_event_timestamps:
+            for number, (name, seconds) in enumerate(self._vectors.event_seconds().items()):
+                column = pa.array(seconds, pa.int64())
+                table = table.add_column(2 * number + 1, name + TIMESTAMP_POSTFIX, column)
+        return table
+
+    def to_df(self, include_event_timestamps: bool = False) -> pd.DataFrame:
+        """Typed like a training set, but with Json values parsed, as in `to_dict`."""
+        import pandas as pd
+
+        table = self.to_arrow()
+        columns: dict[str, Any] = {}
+        for field, column in zip(table.schema, table.columns, strict=True):
+            dtype = _series.declared_type(field)
+            if dtype is not None and _series.holds(dtype, types.Json):
+                columns[field.name] = _series.objects(self._vectors.values()[field.name])
+            else:
+                columns[field.name] = _series.to_series(field, column)
+        if include_event_timestamps:
+            columns = self._with_event_times(columns)
+        return pd.DataFrame(columns, copy=False)
+
+    def _with_event_times(self, columns: dict[str, Any]) -> dict[str, Any]:
+        result = {}
+        for name, seconds in self._vectors.event_seconds().items():
+            result[name] = columns[name]
+            result[name + TIMESTAMP_POSTFIX] = seconds
+        return result
+
+    def __repr__(self) -> str:
+        return f"OnlineResponse({self.to_dict()!r})"

@@ -1,0 +1,123 @@
+"""A training set, on its way to a frame or a file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tiffin import _native, _series, _tables
+from tiffin._progress import Meter
+from tiffin.errors import InvalidError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+_SQL = re.compile(r"\s*(--|/\*\s|\(|(select|with|from|values)[\s*(])", re.IGNORECASE)
+
+
+class _Batch:
+    """Pairs the two capsules that Arrow asks for."""
+
+    def __init__(self, training: _native.Training, array: object) -> None:
+        self._capsules = (training.__arrow_c_schema__(), array)
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return self._capsules
+
+
+class RetrievalJob:
+    """Each entity row once and in its order, with its own columns and then the features.
+
+    The request has been checked. Each `to_` method runs the join anew, on the entity frame as it
+    was when the job was made.
+    """
+
+    def __init__(self, start: Callable[..., _native.Training], entity_df: object) -> None:
+        self._start_training = start
+        self._input: dict[str, str | bytes] = {}
+        self._table: pa.Table | None = None
+        self._frame: pd.DataFrame | None = None
+        self._stand_ins: list[str] = []
+        if isinstance(entity_df, str) and _SQL.match(entity_df) and not os.path.exists(entity_df):
+            self._input["sql"] = entity_df
+        elif isinstance(entity_df, (str, os.PathLike)):
+            self._input["path"] = _absolute(entity_df)
+        elif _tables.is_pandas(entity_df):
+            self._frame = entity_df.copy()
+            self._table, self._stand_ins = _tables.pandas_to_arrow(self._frame)
+        elif entity_df is not None:
+            self._table = _tables.to_arrow(entity_df)
+
+        # Starting finds the request's errors, and the first method called carries on from there.
+        self._started = {os.getpid(): self._start()}
+
+    def to_arrow(self) -> pa.Table:
+        """Map and Json features are JSON text, marked by the field's metadata "tiffin.dtype"."""
+        self._refuse_stand_ins()
+        return self._read()
+
+    def to_df(self) -> pd.DataFrame:
+        """A Map is a dict, and an integer column that holds a null has a nullable type."""
+        import pandas as pd
+
+        table = self._read()
+        own = 0 if self._frame is None else len(self._frame.columns)
+        columns = list(zip(table.schema, table.columns, strict=True))[own:]
+        added = pd.DataFrame(
+            {field.name: _series.to_series(field, column) for field, column in columns}, copy=False
+        )
+        if self._frame is None:
+            return added
+        frame = pd.concat([self._frame.reset_index(drop=True), added], axis=1)
+        frame.index = self._frame.index
+        return frame
+
+    def to_polars(self) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame(self.to_arrow())
+
+    def to_parquet(self, path: str | os.PathLike[str]) -> int:
+        """Streams into a file that appears whole or not at all. Returns the number of rows.
+
+        A path that ends in .csv or .jsonl gets that format instead.
+        """
+        self._refuse_stand_ins()
+        training, meter = self._take()
+        with meter:
+            return training.write(os.fsencode(path))
+
+    def _start(self) -> tuple[_native.Training, Meter]:
+        entities: dict[str, Any] = self._input
+        if self._table is not None:
+            entities = {"stream": self._table.__arrow_c_stream__()}
+        with Meter() as meter:
+            return self._start_training(meter=meter, **entities), meter
+
+    def _take(self) -> tuple[_native.Training, Meter]:
+        return self._started.pop(os.getpid(), None) or self._start()
+
+    def _read(self) -> pa.Table:
+        import pyarrow as pa
+
+        training, meter = self._take()
+        with meter:
+            arrays = iter(training.next_batch, None)
+            batches = [pa.record_batch(_Batch(training, array)) for array in arrays]
+        return pa.Table.from_batches(batches, pa.schema(training))
+
+    def _refuse_stand_ins(self) -> None:
+        if self._stand_ins:
+            raise InvalidError(
+                f"column {self._stand_ins[0]!r} of the entity frame holds Python objects that no "
+                "Arrow type fits; use to_df(), or convert or drop that column"
+            )
+
+
+def _absolute(path: str | os.PathLike[str]) -> bytes:
+    """So that the job reads the same file after a change of directory. A URL stays as it is."""
+    return os.fsencode(path if "://" in os.fspath(path) else os.path.join(os.getcwd(), path))
