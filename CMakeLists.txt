@@ -47,6 +47,13 @@ target_include_directories(tiffin_program PRIVATE src)
 target_link_libraries(tiffin_program PRIVATE tiffin PkgConfig::program Threads::Threads m)
 set_target_properties(tiffin_program PROPERTIES OUTPUT_NAME tiffin)
 
+# The server's OpenAPI document, with the version filled in, as bytes for C to include.
+configure_file(src/server/openapi.json generated/openapi.json @ONLY)
+file(READ ${PROJECT_BINARY_DIR}/generated/openapi.json openapi HEX)
+string(REGEX REPLACE "(..)" "0x\\1," openapi ${openapi})
+file(CONFIGURE OUTPUT generated/openapi.inc CONTENT "${openapi}\n")
+target_include_directories(tiffin_program PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
 if(TIFFIN_TESTS)
     include(cmake/Tests.cmake)
 endif()

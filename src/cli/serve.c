@@ -1,0 +1,105 @@
+/* tiffin serve */
+#include "cli/command.h"
+#include "server/server.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Where the flag is not given, `out` stays as it is. */
+static tiffin_status read_number(tf_call *call, const char *flag, long least, long most, long *out,
+                                 tiffin_error *error)
+{
+    const char *text = tf_flag_value(call, flag);
+    if (!text)
+        return TIFFIN_OK;
+    char *end;
+    *out = strtol(text, &end, 10);
+    if (end == text || *end || *out < least || *out > most)
+        return tf_misuse(call, error, "--%s takes a whole number from %ld to %ld, not \"%s\"", flag,
+                         least, most, text);
+    return TIFFIN_OK;
+}
+
+static tiffin_status read_numbers(tf_call *call, tf_server_options *options, tiffin_error *error)
+{
+    long port = 6566, workers = -1, connections = 1000, idle = 30;
+    if (read_number(call, "port", 0, 65535, &port, error) != TIFFIN_OK ||
+        read_number(call, "workers", -1, 1024, &workers, error) != TIFFIN_OK ||
+        read_number(call, "worker-connections", 1, 1000000, &connections, error) != TIFFIN_OK ||
+        read_number(call, "keep-alive-timeout", 1, 86400, &idle, error) != TIFFIN_OK)
+        return error->status;
+    options->port = (unsigned)port;
+    options->loop_count = workers > 0 ? (size_t)workers : 0;
+    options->connections_per_loop = (size_t)connections;
+    options->idle_seconds = (unsigned)idle;
+    return TIFFIN_OK;
+}
+
+/* Feast's default for a path is the empty string. */
+static const char *path_flag(const tf_call *call, const char *flag)
+{
+    const char *path = tf_flag_value(call, flag);
+    return path && *path ? path : NULL;
+}
+
+static tiffin_status run(tf_call *call, tiffin_error *error)
+{
+    const char *type = tf_flag_value(call, "type"), *host = tf_flag_value(call, "host");
+    bool auth = tf_flag_given(call, "auth"), no_auth = tf_flag_given(call, "no-auth");
+    const char **allowed_hosts = tf_call_alloc(call, call->setting_count, sizeof(char *));
+    tf_server_options options = {
+        .host = host ? host : "127.0.0.1",
+        .certificate_path = path_flag(call, "cert"),
+        .key_path = path_flag(call, "key"),
+        .auth = auth      ? TF_AUTH_ALWAYS
+                : no_auth ? TF_AUTH_NEVER
+                          : TF_AUTH_BEYOND_LOOPBACK,
+        .allowed_hosts = allowed_hosts,
+        .allowed_host_count = tf_flag_values(call, "allowed-host", allowed_hosts),
+        .access_log = tf_flag_given(call, "access-log") && !tf_flag_given(call, "no-access-log"),
+    };
+    if (type && strcmp(type, "http") != 0)
+        return tf_misuse(call, error, "Tiffin does not support --type %s. It serves http.", type);
+    if (auth && no_auth)
+        return tf_misuse(call, error, "give --auth or --no-auth, not both");
+    if (!options.certificate_path != !options.key_path)
+        return tf_misuse(call, error, "TLS needs both --cert and --key");
+    if (read_numbers(call, &options, error) != TIFFIN_OK)
+        return error->status;
+    return tf_serve(call->store, &options, error);
+}
+
+static const tf_flag flags[] = {
+    {"host", 'h', "HOST", "The address to listen on (default 127.0.0.1)"},
+    {"port", 'p', "PORT", "Default 6566; 0 takes a free one"},
+    {"workers", 'w', "N", "Event loops (default: one for each core)"},
+    {"worker-connections", 0, "N", "Open connections for each loop (default 1000)"},
+    {"keep-alive-timeout", 0, "SECONDS", "Close a connection this idle (default 30)"},
+    {"cert", 'c', "FILE", "Serve TLS with this PEM certificate chain"},
+    {"key", 'k', "FILE", "The certificate's PEM key"},
+    {"auth", 0, NULL, "Ask for tokens on loopback too, as behind a proxy"},
+    {"no-auth", 0, NULL, "Ask for no token, on any address"},
+    {"allowed-host", 0, "NAME", "A name that clients without tokens use; may be repeated"},
+    {"access-log", 0, NULL, "Log each request"},
+    /* Feast's, which ask for what is always so here, or tune Python. */
+    {"type", 't', "TYPE"},
+    {"no-access-log"},
+    {"metrics", 'm'},
+    {"registry_ttl_sec", 'r', "SECONDS"},
+    {"max-requests", 0, "N"},
+    {"max-requests-jitter", 0, "N"},
+    {"gc-freeze"},
+    {0},
+};
+
+const tf_command tf_serve_command = {
+    .name = "serve",
+    .summary = "Serve features over HTTP",
+    .details = "It speaks Feast's API; /openapi.json describes it, and /metrics is for\n"
+               "Prometheus. Beyond loopback, clients need tokens: see `tiffin help tokens`.\n"
+               "SIGTERM or Ctrl-C finishes the requests under way, then stops.",
+    .examples = "tiffin serve\n"
+                "tiffin serve --host 0.0.0.0 --cert cert.pem --key key.pem",
+    .flags = flags,
+    .run = run,
+};

@@ -1,0 +1,17 @@
+/* The server's limits. docs/server.md states each of them. */
+#ifndef TF_SERVER_BOUNDS_H
+#define TF_SERVER_BOUNDS_H
+
+enum {
+    TF_HEADER_BYTES_MAX = 16 << 10,
+    TF_BODY_BYTES_MAX = 16 << 20,
+    TF_ALL_BODIES_BYTES_MAX = 512 << 20, /* Of all the requests under way. */
+    TF_BODY_SECONDS_MAX = 120,           /* From the headers to the body's last byte. */
+
+    TF_ROWS_MAX = 100000,     /* In one read or write. */
+    TF_VALUES_MAX = 2000000,  /* Rows times features, in one read. */
+    TF_FEATURES_MAX = 10000,  /* Named by one read. */
+    TF_STOP_SECONDS_MAX = 20, /* For the requests under way, after a signal. */
+};
+
+#endif

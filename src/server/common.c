@@ -1,0 +1,54 @@
+#include "server/common.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+void tf_server_error(tiffin_error *error, tiffin_status status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+}
+
+void tf_server_log(const char *format, ...)
+{
+    char line[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+
+    /* A message may quote a client, who must not be able to forge a line or steer a terminal. */
+    for (char *at = line; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = ' ';
+
+    char time[TIFFIN_TIME_TEXT_SIZE];
+    tiffin_time now = tiffin_now();
+    fprintf(stderr, "%s %s\n", tiffin_time_format(now - now % TF_SECOND, time), line);
+}
+
+int64_t tf_ticks(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * TF_SECOND + now.tv_nsec;
+}
+
+tiffin_status tf_take_json(char *text, json_t **out, tiffin_error *error)
+{
+    *out = json_loads(text, JSON_ALLOW_NUL, NULL);
+    tiffin_free(text);
+    return *out ? TIFFIN_OK : tf_server_no_memory(error);
+}
+
+tiffin_status tf_store_settings(tiffin_store *store, json_t **out, tiffin_error *error)
+{
+    char *text;
+    TF_CHECK(tiffin_store_config(store, &text, error));
+    return tf_take_json(text, out, error);
+}

@@ -1,0 +1,68 @@
+/* What a route's handler works with.
+ *
+ * A request starts on an event loop, which must never wait. Work that may wait moves to a lane: a
+ * pool of threads for that kind of work alone, so that no kind can hold up another. */
+#ifndef TF_SERVER_REQUEST_H
+#define TF_SERVER_REQUEST_H
+
+#include <stdatomic.h>
+
+#include "server/breaker.h"
+#include "server/guard.h"
+#include "server/lookups.h"
+#include "server/pool.h"
+
+typedef enum {
+    TF_LANE_READ,     /* Reads that are large or cross a network, and checks of health. */
+    TF_LANE_FUNCTION, /* Reads that call Python. */
+    TF_LANE_WRITE,
+    TF_LANE_MATERIALIZE,
+    TF_LANE_COUNT,
+    TF_LANE_LOOP = TF_LANE_COUNT, /* Not a lane, but the event loop itself. */
+} tf_lane;
+
+typedef struct {
+    tiffin_store *store;
+    bool embedded; /* Reads from the online store never wait for a network. */
+    bool access_log;
+    tf_guard guard;
+    tf_breaker *breaker;
+    tf_metrics *metrics;
+    tf_pool *lanes[TF_LANE_COUNT];
+    tf_http_loop **loops;
+    size_t loop_count;
+    atomic_bool stopping;
+} tf_server;
+
+typedef struct tf_route tf_route;
+
+typedef struct {
+    tf_job job;
+    tf_server *server;
+    tf_exchange *exchange;
+    const tf_route *route;
+    tf_lane lane;        /* Where it is now. */
+    tf_lookups *lookups; /* Those of the thread that it is on. */
+    bool exact;          /* It has the header "Tiffin-Values: exact". */
+    bool asynchronous;   /* It has "?async=true". */
+} tf_request;
+
+/* A handler replies, or fails, or sets request->lane to be called again there. `body` is NULL for a
+ * GET. */
+typedef tiffin_status tf_handler(tf_request *request, json_t *body, tiffin_error *error);
+
+tf_handler tf_handle_read;                                           /* read.c */
+tf_handler tf_handle_push, tf_handle_write;                          /* write.c */
+tf_handler tf_handle_materialize, tf_handle_materialize_incremental; /* materialize.c */
+tf_handler tf_handle_health, tf_handle_metrics, tf_handle_openapi;   /* about.c */
+
+/* Replies 200 with JSON text. */
+void tf_reply_json(tf_request *request, const char *json);
+
+/* Fails with TIFFIN_UNAVAILABLE if the lane is full or the server is stopping. */
+tiffin_status tf_submit(tf_server *server, tf_lane lane, tf_job *job, tiffin_error *error);
+
+/* Cancels the work once the server is stopping. */
+tiffin_progress tf_until_stopping(tf_server *server);
+
+#endif

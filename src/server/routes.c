@@ -1,0 +1,194 @@
+#include "server/routes.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "server/body.h"
+
+/* A longer body takes long enough to parse that a loop's other clients would feel it. */
+enum { LOOP_BODY_BYTES_MAX = 16 << 10 };
+
+struct tf_route {
+    const char *path;
+    enum { GET, POST } method;
+    tf_role role;
+    tf_lane lane; /* Where its handler is first called. */
+    tf_handler *handle;
+};
+
+/* openapi.json describes each of these. */
+static const tf_route routes[] = {
+    {"/get-online-features", POST, TF_ROLE_READ, TF_LANE_LOOP, tf_handle_read},
+    {"/push", POST, TF_ROLE_WRITE, TF_LANE_WRITE, tf_handle_push},
+    {"/write-to-online-store", POST, TF_ROLE_WRITE, TF_LANE_WRITE, tf_handle_write},
+    {"/materialize", POST, TF_ROLE_ADMIN, TF_LANE_READ, tf_handle_materialize},
+    {"/materialize-incremental", POST, TF_ROLE_ADMIN, TF_LANE_READ,
+     tf_handle_materialize_incremental},
+    {"/health", GET, TF_ROLE_NONE, TF_LANE_READ, tf_handle_health},
+    {"/metrics", GET, TF_ROLE_READ, TF_LANE_LOOP, tf_handle_metrics},
+    {"/openapi.json", GET, TF_ROLE_READ, TF_LANE_LOOP, tf_handle_openapi},
+};
+
+enum { ROUTE_COUNT = TF_LENGTH(routes) };
+
+tf_metrics *tf_routes_new_metrics(void)
+{
+    static const char *paths[ROUTE_COUNT + 1] = {[ROUTE_COUNT] = "other"};
+    for (size_t i = 0; i < ROUTE_COUNT; i++)
+        paths[i] = routes[i].path;
+    return tf_metrics_new(paths, TF_LENGTH(paths));
+}
+
+/* ROUTE_COUNT for an unknown path. */
+static size_t route_index(const char *path)
+{
+    size_t i = 0;
+    while (i < ROUTE_COUNT && strcmp(routes[i].path, path) != 0)
+        i++;
+    return i;
+}
+
+/* ---- Before the body ----------------------------------------------------------------------- */
+
+static void refuse_path(tf_exchange *exchange)
+{
+    char known[512], *end = known;
+    for (size_t i = 0; i < ROUTE_COUNT; i++)
+        end = stpcpy(stpcpy(end, i > 0 ? ", " : ""), routes[i].path);
+    tf_http_refuse(exchange, 404, "there is no path %.200s; the paths are %s", exchange->path,
+                   known);
+}
+
+static bool check_method(const tf_route *route, tf_exchange *exchange)
+{
+    const char *method = route->method == POST ? "POST" : "GET";
+    if (strcmp(exchange->method, method) == 0 ||
+        (route->method == GET && strcmp(exchange->method, "HEAD") == 0))
+        return true;
+    tf_http_refuse(exchange, 405, "%s takes %s, not %.20s", route->path, method, exchange->method);
+    tf_http_add_header(exchange, "Allow", route->method == POST ? "POST" : "GET, HEAD");
+    return false;
+}
+
+static bool is_true(const char *text)
+{
+    return text && (strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0);
+}
+
+static void admit(void *context, tf_exchange *exchange)
+{
+    tf_loop_context *loop = context;
+    const tf_guard *guard = &loop->server->guard;
+    if (!tf_guard_site(guard, exchange))
+        return;
+    size_t index = route_index(exchange->path);
+    if (index == ROUTE_COUNT) {
+        refuse_path(exchange);
+        return;
+    }
+    const tf_route *route = &routes[index];
+    if (!check_method(route, exchange) ||
+        !tf_guard_role(guard, &loop->keyring, route->role, exchange) ||
+        (route->method == POST && !tf_guard_content_type(exchange)))
+        return;
+    if (exchange->tiffin_values && strcmp(exchange->tiffin_values, "exact") != 0) {
+        tf_http_refuse(exchange, 422, "the only value of the header Tiffin-Values is 'exact'");
+        return;
+    }
+    *(tf_request *)exchange->state = (tf_request){
+        .server = loop->server,
+        .exchange = exchange,
+        .route = route,
+        .lookups = &loop->lookups,
+        .exact = exchange->tiffin_values != NULL,
+        .asynchronous = is_true(tf_http_query(exchange, "async")),
+    };
+}
+
+/* ---- After the body ------------------------------------------------------------------------ */
+
+static unsigned http_status(tiffin_status status)
+{
+    switch (status) {
+    case TIFFIN_INVALID:
+    case TIFFIN_UNSUPPORTED:
+        return 422;
+    case TIFFIN_NOT_FOUND:
+        return 404;
+    case TIFFIN_UNAVAILABLE:
+    case TIFFIN_CANCELLED:
+        return 503;
+    default:
+        return 500;
+    }
+}
+
+static void refuse(tf_request *request, tiffin_status status, const tiffin_error *error)
+{
+    unsigned code = http_status(status);
+    if (code == 500)
+        tf_server_log("error: %s: %s", request->route->path, error->message);
+    tf_http_refuse(request->exchange, code, "%s", error->message);
+}
+
+static tiffin_status call_handler(tf_request *request, tiffin_error *error)
+{
+    json_t *body = NULL;
+    if (request->route->method == POST)
+        TF_CHECK(tf_body_parse(request->exchange->body, &body, error));
+    tiffin_status status = request->route->handle(request, body, error);
+    json_decref(body);
+    return status;
+}
+
+static void run_in_lane(tf_job *job, void *lookups);
+
+/* Takes the request as far as this thread may. Returns false if it has passed to a lane, and so
+ * must not be touched again. */
+static bool advance(tf_request *request, tf_lane here)
+{
+    tiffin_error error;
+    tiffin_status status = request->lane == here ? call_handler(request, &error) : TIFFIN_OK;
+    if (status == TIFFIN_OK && request->lane != here) {
+        request->job.run = run_in_lane;
+        status = tf_submit(request->server, request->lane, &request->job, &error);
+        if (status == TIFFIN_OK)
+            return false;
+    }
+    if (status != TIFFIN_OK)
+        refuse(request, status, &error);
+    return true;
+}
+
+static void run_in_lane(tf_job *job, void *lookups)
+{
+    tf_request *request = (tf_request *)job;
+    request->lookups = lookups;
+    if (advance(request, request->lane))
+        tf_http_resume(request->exchange);
+}
+
+static bool answer(void *context, tf_exchange *exchange)
+{
+    const tf_loop_context *loop = context;
+    tf_request *request = exchange->state;
+    request->lane = request->route->lane;
+    if (request->lane == TF_LANE_LOOP && request->route->method == POST &&
+        (exchange->body.size > LOOP_BODY_BYTES_MAX || !loop->server->embedded))
+        request->lane = TF_LANE_READ;
+    return advance(request, TF_LANE_LOOP);
+}
+
+static void replied(void *context, const tf_exchange *exchange)
+{
+    const tf_loop_context *loop = context;
+    int64_t elapsed = tf_ticks() - exchange->arrived;
+    tf_metrics_count_request(loop->server->metrics, route_index(exchange->path), exchange->status,
+                             elapsed);
+    if (loop->server->access_log)
+        tf_server_log("%.20s %.200s %u %.3f ms", exchange->method, exchange->path, exchange->status,
+                      (double)elapsed / TF_MILLISECOND);
+}
+
+const tf_http_handler tf_routes = {
+    .state_size = sizeof(tf_request), .admit = admit, .answer = answer, .replied = replied};
