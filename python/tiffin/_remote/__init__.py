@@ -1,0 +1,75 @@
+"""The SDK as a client of `tiffin serve`, for `online_store: {type: remote, path: URL}`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tiffin import _native
+from tiffin._definition import JsonObject
+from tiffin._remote.client import Client
+from tiffin._remote.values import RemoteVectors, columns_to_json
+from tiffin.data_source import PushMode
+from tiffin.errors import FeatureServiceNotFoundException, InvalidError, NotFoundError
+from tiffin.repo_config import RepoConfig
+
+Rows = Sequence[Mapping[str, Any]] | Mapping[str, Any]
+
+
+class RemoteOnline:
+    """For any number of threads, and for the child of a fork."""
+
+    def __init__(self, config: RepoConfig) -> None:
+        repo_path = os.fspath(getattr(config, "repo_path", None) or ".")
+        self._client = Client(config.online_store._to_json(), repo_path)
+
+    def read(
+        self,
+        selection: Sequence[str] | str | bytes,
+        entity_rows: Rows,
+        full_feature_names: bool,
+        at: int | None,
+    ) -> RemoteVectors:
+        """`selection` is features, a service's name, or a service as JSON, which goes by name."""
+        if isinstance(selection, bytes):
+            selection = json.loads(selection)["name"]
+        body: JsonObject = {
+            "feature_service" if isinstance(selection, str) else "features": selection,
+            "entities": columns_to_json(_columns(entity_rows)),
+            "full_feature_names": bool(full_feature_names),
+        }
+        if at is not None:
+            body["at"] = _native.format_time(at)
+        try:
+            return RemoteVectors(self._client.post("/get-online-features", body, repeatable=True))
+        except NotFoundError as error:
+            if not isinstance(selection, str) or "feature service" not in str(error):
+                raise
+            raise FeatureServiceNotFoundException(
+                f"{error} (a remote store reads only the services that are applied on its "
+                "server: apply it there, or ask for a list of features)"
+            ) from None
+
+    def write(self, view: str | None, push_source: str | None, to: int, rows: Rows) -> None:
+        body = {"df": columns_to_json(_columns(rows))}
+        if push_source is not None:
+            target = {"push_source_name": push_source, "to": PushMode(to).name.lower()}
+            self._client.post("/push", body | target, repeatable=False)
+        elif PushMode(to) is PushMode.ONLINE:
+            path = "/write-to-online-store"
+            self._client.post(path, body | {"feature_view_name": view}, repeatable=False)
+        else:
+            raise InvalidError("a remote store writes history only through push(push_source, ...)")
+
+
+def _columns(rows: Rows) -> Mapping[str, Any]:
+    if isinstance(rows, Mapping):
+        return rows
+    if not isinstance(rows, (list, tuple)) or not all(isinstance(row, Mapping) for row in rows):
+        raise InvalidError("rows must be a list of dicts or a dict of lists")
+    for number, row in enumerate(rows, 1):
+        if different := row.keys() ^ rows[0].keys():
+            raise InvalidError(f"only one of rows 1 and {number} has {min(different)!r}")
+    return {name: [row[name] for row in rows] for name in (rows[0] if rows else ())}
