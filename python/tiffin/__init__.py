@@ -7,6 +7,7 @@ from tiffin.feature_service import FeatureService
 from tiffin.feature_view import FeatureView
 from tiffin.field import Field
 from tiffin.labeling import ConflictPolicy, LabelView
+from tiffin.on_demand_feature_view import OnDemandFeatureView, on_demand_feature_view
 from tiffin.project import Project
 from tiffin.repo_config import RepoConfig
 from tiffin.value_type import ValueType
@@ -21,10 +22,12 @@ __all__ = [
     "FileSource",
     "LabelView",
     "LoggingConfig",
+    "OnDemandFeatureView",
     "Project",
     "PushMode",
     "PushSource",
     "RepoConfig",
     "RequestSource",
     "ValueType",
+    "on_demand_feature_view",
 ]

@@ -1,4 +1,6 @@
-"""Imports a repository's Python files for `apply`: `python -m tiffin._export FD REPO PROJECT FILE...`
+"""Imports a repository's Python files for `apply`.
+
+    python -m tiffin._export FD REPO PROJECT FILE...
 
 The answer goes to the socket FD, in the form that src/ops/repository.c reads.
 """

@@ -81,7 +81,9 @@ class OnDemandFeatureView(BaseFeatureView):
             if asked:
                 raise self._refuse(argument, way_out)
 
-        self.mode = str(getattr(mode, "value", mode) or ("sql" if expressions else "pandas")).lower()
+        self.mode = str(
+            getattr(mode, "value", mode) or ("sql" if expressions else "pandas")
+        ).lower()
         if self.mode not in ("pandas", "python", "sql"):
             raise self._refuse(f"mode={self.mode!r}", 'use "pandas", "python" or "sql"')
         self.sources: list[Source] = self._list_of(

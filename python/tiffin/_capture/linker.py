@@ -53,19 +53,22 @@ class Linker(ast.NodeTransformer):
         )
 
     def _follow(self, node: ast.expr) -> Outside | None:
-        """What a name, or a dotted path through modules, stands for."""
+        """What a name, or a dotted path through the user's modules, stands for."""
         if isinstance(node, ast.Name):
             return self._find(node.id)
-        if not isinstance(node, ast.Attribute) or (owner := self._follow(node.value)) is None:
+        if not isinstance(node, ast.Attribute) or (owner := self._module(node.value)) is None:
             return None
-        if not isinstance(owner.value, ModuleType):
-            return None
-        if origin.is_installed(owner.value.__name__):
-            submodule = sys.modules.get(f"{owner.value.__name__}.{node.attr}")
-            if submodule is not None and submodule.__name__.endswith(f".{node.attr}"):
-                self._program.load(submodule)
-            return None
-        return _member(owner.value, node.attr)
+        return None if origin.is_installed(owner.__name__) else _member(owner, node.attr)
+
+    def _module(self, node: ast.expr) -> ModuleType | None:
+        """The module that a dotted path stands for, which is loaded if it is an installed one."""
+        found = self._follow(node)
+        value = found.value if found else None
+        if not found and isinstance(node, ast.Attribute) and (owner := self._module(node.value)):
+            value = getattr(owner, node.attr, None)
+            if inspect.ismodule(value) and value.__name__ == f"{owner.__name__}.{node.attr}":
+                self._program.load(value)
+        return value if inspect.ismodule(value) else None
 
     def _link(self, outside: Outside) -> str:
         def is_free(name: str) -> bool:

@@ -41,8 +41,8 @@ def is_users_function(value: object) -> bool:
 
 def find_import(value: object) -> tuple[str, str] | None:
     """The most public module and name under which an installed package offers `value`."""
-    homes = (getattr(value, "__module__", None), type(value).__module__)
-    homes += (type(getattr(value, "__self__", None)).__module__,)
+    owner = getattr(value, "__self__", value)  # random.random is a method of a hidden object.
+    homes = (getattr(value, "__module__", None), type(owner).__module__)
     packages = {home.partition(".")[0].lstrip("_") for home in homes if isinstance(home, str)}
     packages = {package for package in packages & sys.modules.keys() if is_installed(package)}
     places = [

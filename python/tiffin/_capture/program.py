@@ -104,11 +104,11 @@ class Program:
     def _copy(self, name: str, value: Any) -> None:
         function: FunctionType = value if isinstance(value, FunctionType) else value.__wrapped__
         found = origin.find_definition(function)
-        body = found.body if isinstance(found, ast.FunctionDef) else [ast.Return(found.body)]
         # Decorators and defaults have been evaluated already, so their results are what counts.
         (node,) = ast.parse(f"def {name}(): pass").body
         assert isinstance(node, ast.FunctionDef)
-        node.args, node.body = found.args, body
+        node.args = found.args
+        node.body = found.body if isinstance(found, ast.FunctionDef) else [ast.Return(found.body)]
         node.args.defaults, node.args.kw_defaults = [], [None] * len(node.args.kwonlyargs)
         Linker(self, function).visit(node)
 

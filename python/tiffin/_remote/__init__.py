@@ -53,15 +53,15 @@ class RemoteOnline:
             ) from None
 
     def write(self, view: str | None, push_source: str | None, to: int, rows: Rows) -> None:
-        body = {"df": columns_to_json(_columns(rows))}
+        """Writes to a push source, or else to a view in the online store."""
+        body: JsonObject = {"df": columns_to_json(_columns(rows))}
+        target: JsonObject
         if push_source is not None:
             target = {"push_source_name": push_source, "to": PushMode(to).name.lower()}
             self._client.post("/push", body | target, repeatable=False)
-        elif PushMode(to) is PushMode.ONLINE:
-            path = "/write-to-online-store"
-            self._client.post(path, body | {"feature_view_name": view}, repeatable=False)
         else:
-            raise InvalidError("a remote store writes history only through push(push_source, ...)")
+            target = {"feature_view_name": view}
+            self._client.post("/write-to-online-store", body | target, repeatable=False)
 
 
 def _columns(rows: Rows) -> Mapping[str, Any]:
