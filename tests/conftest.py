@@ -72,7 +72,9 @@ def run_tiffin(tiffin_program, tiffin_env):
             timeout=120,
             check=False,
         )
-        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        assert code in (None, done.returncode), (
+            f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+        )
         return done
 
     return run
