@@ -1,5 +1,7 @@
 """Tiffin, a feature store: leak-free training sets and microsecond online reads."""
 
+from typing import TYPE_CHECKING
+
 from tiffin.data_source import FileSource, PushMode, PushSource, RequestSource
 from tiffin.entity import Entity
 from tiffin.feature_logging import FileLoggingDestination, LoggingConfig
@@ -12,10 +14,26 @@ from tiffin.project import Project
 from tiffin.repo_config import RepoConfig
 from tiffin.value_type import ValueType
 
+if TYPE_CHECKING:
+    from tiffin._native import version as __version__
+    from tiffin.feature_store import FeatureStore
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads libtiffin on first use, which a file of definitions never comes to."""
+        if name not in ("FeatureStore", "__version__"):
+            raise AttributeError(f"module 'tiffin' has no attribute {name!r}")
+        from tiffin import _native, feature_store
+
+        globals().update(FeatureStore=feature_store.FeatureStore, __version__=_native.version)
+        return globals()[name]
+
+
 __all__ = [
     "ConflictPolicy",
     "Entity",
     "FeatureService",
+    "FeatureStore",
     "FeatureView",
     "Field",
     "FileLoggingDestination",
@@ -29,5 +47,6 @@ __all__ = [
     "RepoConfig",
     "RequestSource",
     "ValueType",
+    "__version__",
     "on_demand_feature_view",
 ]

@@ -22,15 +22,6 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound=Definition)
 
-_NOT_FOUND = {
-    "entities": errors.EntityNotFoundException,
-    "data_sources": errors.DataSourceObjectNotFoundException,
-    "feature_views": errors.FeatureViewNotFoundException,
-    "on_demand_feature_views": errors.OnDemandFeatureViewNotFoundException,
-    "feature_services": errors.FeatureServiceNotFoundException,
-    "projects": errors.ProjectObjectNotFoundException,
-}
-
 
 class RegistryReader:
     """Objects come in name order, with all that `apply` inferred filled in.
@@ -116,11 +107,7 @@ class RegistryReader:
         return view._with_projection_json(projection)
 
     def _get(self, kind: type[D], name: str) -> D:
-        try:
-            text = self._native.describe(kind._kind, name)
-        except errors.NotFoundError as error:
-            raise _NOT_FOUND[kind._kind](*error.args) from None
-        return self._build(kind, json.loads(text))
+        return self._build(kind, json.loads(self._native.describe(kind._kind, name)))
 
     def _list(self, kind: type[D], tags: Tags | None) -> list[D]:
         found = [self._build(kind, data) for data in json.loads(self._native.list(kind._kind))]

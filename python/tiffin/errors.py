@@ -77,18 +77,35 @@ class FeatureNameCollisionError(InvalidError):
     """Two columns of a result would have one name."""
 
 
+# By tiffin_status.
+_GENERAL = (
+    TiffinError,
+    InvalidError,
+    NotFoundError,
+    UnsupportedError,
+    StorageError,
+    CorruptError,
+    UnavailableError,
+    FunctionError,
+    KeyboardInterrupt,
+    MemoryError,
+)
+
+# A status is coarser than Feast's names, which go by the words of the message.
+_SPECIFIC = {
+    "no entity '": EntityNotFoundException,
+    "no data source '": DataSourceObjectNotFoundException,
+    "no push source '": PushSourceNotFoundException,
+    "no feature view '": FeatureViewNotFoundException,
+    "no on-demand view '": OnDemandFeatureViewNotFoundException,
+    "no feature service '": FeatureServiceNotFoundException,
+    "no project '": ProjectObjectNotFoundException,
+    "both give a feature named '": FeatureNameCollisionError,
+}
+
+
 def _from_status(status: int, message: str) -> BaseException:
-    """The exception for a tiffin_status."""
-    general = (
-        TiffinError,
-        InvalidError,
-        NotFoundError,
-        UnsupportedError,
-        StorageError,
-        CorruptError,
-        UnavailableError,
-        FunctionError,
-        KeyboardInterrupt,
-        MemoryError,
-    )[status]
-    return general(message)
+    for words, specific in _SPECIFIC.items():
+        if words in message and issubclass(specific, _GENERAL[status]):
+            return specific(message)
+    return _GENERAL[status](message)
