@@ -37,7 +37,7 @@ class Linker(ast.NodeTransformer):
         self._scopes: list[dict[str, Outside | None]] = []
 
     def _find(self, name: str) -> Outside | None:
-        for scope in reversed(self._scopes):
+        for scope in self._scopes[::-1]:
             if name in scope:
                 return scope[name]
         function = self._function
