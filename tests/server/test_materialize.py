@@ -1,0 +1,80 @@
+"""/materialize and /materialize-incremental."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+INCREMENTAL = "/materialize-incremental"
+
+# Each row costs a millisecond or so, and so a run lasts until it is cancelled.
+SLOW = {
+    "slow.csv": "driver_id\n" + "".join(f"{id}\n" for id in range(200_000)),
+    "slow.yaml": """
+    feature_views:
+      - name: slow
+        entities: [driver]
+        schema: [{name: digest, dtype: String}]
+        source:
+          path: slow.csv
+          columns: {digest: "md5(repeat(driver_id::text, 20000))"}
+    """,
+}
+
+
+def test_a_report_on_request(server):
+    assert server.push(60, 6, to="offline").status == 200
+    [report] = server.post(INCREMENTAL, {"end_ts": "now", "report": True}).json
+    assert (report["view"], report["written"]) == ("stats", 1)
+
+
+def test_rebuild_drops_what_history_lacks(server):
+    assert server.push(61, 6).status == 200
+    assert server.post(INCREMENTAL, {"end_ts": "now", "rebuild": True}).status == 200
+    assert server.read(1, 61).columns()["trips"] == [10, None]
+
+
+def test_async_answers_first(server, eventually):
+    assert server.push(62, 6, to="offline").status == 200
+    assert server.post(f"{INCREMENTAL}?async=true", {"end_ts": "now"}).status == 202
+    eventually(lambda: server.read(62).columns()["trips"] == [6])
+    body = {"end_ts": "now", "feature_views": ["stat"]}
+    server.post(f"{INCREMENTAL}?async=true", body).refuses(404, "stats")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "word"),
+    [
+        (INCREMENTAL, {}, "'end_ts'"),
+        (INCREMENTAL, {"end_ts": "later"}, "later"),
+        (INCREMENTAL, {"end_ts": "now", "feature_view": "stats"}, "'feature_view'"),
+        (INCREMENTAL, {"end_ts": "now", "version": "v2"}, "'version'"),
+        ("/materialize", {"disable_event_timestamp": True}, "'disable_event_timestamp'"),
+    ],
+)
+def test_a_mistake_is_named(server, path, body, word):
+    server.post(path, body).refuses(422, word)
+
+
+def busy_idle_threads(pid):
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            state = (task / "stat").read_text().rpartition(") ")[2][0]
+            if state == "R" and os.sched_getscheduler(int(task.name)) == os.SCHED_IDLE:
+                yield task
+        except OSError:  # The thread has ended.
+            continue
+
+
+def test_a_long_run_yields_to_requests_and_to_a_stop(stats_repo, serve, eventually):
+    server = serve(stats_repo(SLOW, {"type": "lmdb", "serve_expired": True}), "--workers", 1)
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(server.post, INCREMENTAL, {"end_ts": "now", "feature_views": ["slow"]})
+        eventually(lambda: any(busy_idle_threads(server.process.pid)))
+        assert server.push(70, 7).status == 200
+        assert server.read(1, 70).columns()["trips"] == [10, 7]
+        assert server.get("/health").status == 200
+        assert not run.done()
+        assert server.stop() == 0
+        run.result().refuses(503, "cancelled")
