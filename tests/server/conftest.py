@@ -134,7 +134,9 @@ class Server:
 
     def push(self, driver_id, trips, to="online", **options):
         rows = {"driver_id": [driver_id], "at": [ago()], "trips": [trips], "city": ["Rome"]}
-        return self.post("/push", {"push_source_name": "stats_push", "df": rows, "to": to}, **options)
+        return self.post(
+            "/push", {"push_source_name": "stats_push", "df": rows, "to": to}, **options
+        )
 
     def metrics(self):
         lines = self.get("/metrics").text.splitlines()
@@ -185,7 +187,11 @@ def stats_repo(make_repo, run_tiffin):
     """A materialized view, `stats`: drivers 1 and 2 have 10 and 20 trips, and 3's have expired."""
 
     def make(files=None, online_store=None):
-        rows = [f"1,{ago(hours=2)},10,Oslo", f"2,{ago(hours=2)},20,Bern", f"3,{ago(days=2)},30,Riga"]
+        rows = [
+            f"1,{ago(hours=2)},10,Oslo",
+            f"2,{ago(hours=2)},20,Bern",
+            f"3,{ago(days=2)},30,Riga",
+        ]
         table = "\n".join(["driver_id,at,trips,city", *rows, ""])
         repo = make_repo({"stats.yaml": STATS, "stats.csv": table, **(files or {})}, online_store)
         run_tiffin("materialize-incremental", "now", "--views", "stats", cwd=repo)

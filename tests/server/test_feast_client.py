@@ -83,7 +83,10 @@ def test_feast_materializes_writes_and_reads(feast_python, tmp_path, run_tiffin,
     (theirs / "feature_store.yaml").write_text(json.dumps(config))
     (theirs / "stats.parquet").symlink_to(ours / "stats.parquet")
     subprocess.run(
-        [feast_python, "-E", "-c", CLIENT, ours / "stats.parquet"], cwd=theirs, check=True, timeout=300
+        [feast_python, "-E", "-c", CLIENT, ours / "stats.parquet"],
+        cwd=theirs,
+        check=True,
+        timeout=300,
     )
 
     answers = json.loads((theirs / "answers.json").read_text())

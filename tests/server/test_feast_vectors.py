@@ -139,7 +139,9 @@ def check_vectors(reply, exchange):
         assert list(got) == list(expected)
     else:
         full = request.get("full_feature_names")
-        asked = [ref.replace(":", "__") if full else ref.split(":")[1] for ref in request["features"]]
+        asked = [
+            ref.replace(":", "__") if full else ref.split(":")[1] for ref in request["features"]
+        ]
         assert list(got)[-len(asked) :] == asked
 
 

@@ -24,7 +24,8 @@ def test_feasts_flags_are_accepted(server, serve):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--type", "grpc"], ["--port", "65536"], ["--workers", "two"], ["--auth", "--no-auth"]]
+    "flags",
+    [["--type", "grpc"], ["--port", "65536"], ["--workers", "two"], ["--auth", "--no-auth"]],
 )
 def test_a_bad_flag_is_named(server, run_tiffin, flags):
     assert flags[0] in run_tiffin("serve", *flags, cwd=server.repo, code=2).stderr

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.redis
 
 @pytest.fixture
 def repo(stats_repo, redis):
-    return stats_repo(online_store={"type": "redis", "connection_string": f"127.0.0.1:{redis.port}"})
+    return stats_repo(
+        online_store={"type": "redis", "connection_string": f"127.0.0.1:{redis.port}"}
+    )
 
 
 def assert_quick_refusals(server):

@@ -25,7 +25,9 @@ def test_at_moves_the_clock(server, ago):
     assert server.post(READ, body).columns()["trips"] == [30]
 
 
-def test_start_names_the_views_that_hold_only_expired_values(stats_repo, serve, run_tiffin, eventually):
+def test_start_names_the_views_that_hold_only_expired_values(
+    stats_repo, serve, run_tiffin, eventually
+):
     brief = "feature_views: [{name: brief, entities: [driver], source: stats_file, ttl: 1h}]"
     repo = stats_repo({"brief.yaml": brief})
     run_tiffin("materialize-incremental", "now", cwd=repo)

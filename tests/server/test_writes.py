@@ -74,9 +74,11 @@ def test_nested_and_binary_values_come_back(make_repo, serve, ago):
           - {name: real, dtype: Float64}
           - {name: seen, dtype: UnixTimestamp}
     """
-    server = serve(make_repo({"k.yaml": definitions, "kinds.csv": "id,at,text,raw,grid,map,real,seen\n"}))
+    server = serve(
+        make_repo({"k.yaml": definitions, "kinds.csv": "id,at,text,raw,grid,map,real,seen\n"})
+    )
     plain = {
-        "text": ["a\0é\"\n"],
+        "text": ['a\0é"\n'],
         "grid": [[[1, None], [], [2**60]]],
         "map": [{"a": [1, {"b": True}], "": None}],
         "real": ["NaN"],
@@ -101,7 +103,9 @@ def history(run_tiffin, repo):
 
 
 @pytest.mark.parametrize("to", ["online", "offline", "online_and_offline"])
-def test_a_killed_server_has_lost_no_acknowledged_write(stats_repo, serve, run_tiffin, eventually, to):
+def test_a_killed_server_has_lost_no_acknowledged_write(
+    stats_repo, serve, run_tiffin, eventually, to
+):
     server = serve(stats_repo())
     keys, acknowledged = count(100), []
 
