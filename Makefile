@@ -1,52 +1,68 @@
 # Short names for the usual jobs. Each installs what it needs first. CMake does the building.
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
 
 need := scripts/install-packages
 venv := .venv/bin
+sanitizers := address,undefined
 c_files = $(shell find include src python tests bench examples -name '*.[ch]' -o -name '*.cpp')
 with_peers = PATH="$$PATH:$(CURDIR)/build/peers/valkey/bin" \
     TIFFIN_FEAST_PYTHON="$${TIFFIN_FEAST_PYTHON:-$(CURDIR)/build/peers/feast/bin/python}"
+# Folders are listed too, so that removing a file counts as a change.
+sdk_sources := pyproject.toml CMakeLists.txt \
+    $(shell find cmake include src python -name __pycache__ -prune -o -print)
 
-.PHONY: all sdk demo test test-all test-sanitized lint format bench install clean
+# Takes a build folder, and its CMake options.
+define run_c_tests
+cmake -B $1 -DTIFFIN_TESTS=ON $2
+cmake --build $1 --parallel $(JOBS)
+ctest --test-dir $1 --output-on-failure --no-tests=error --parallel $(JOBS)
+endef
+
+.NOTPARALLEL:
+.PHONY: all sdk demo test test-c test-all test-sanitized lint format bench install clean
 
 all:
-	@$(need) tools library program test
-	@test -f build/Makefile -o -f build/build.ninja || cmake -B build -DTIFFIN_TESTS=ON
-	@cmake --build build --parallel $(JOBS) -- --quiet
-
-$(venv)/python:
-	@$(need) python
-	python3 -m venv .venv
+	@$(need) tools library program
+	@test -f build/cmake_install.cmake || cmake -B build
+	@cmake --build build --parallel $(JOBS)
 
 # The Python package, with what its tests and linters need, in .venv.
-sdk: all $(venv)/python
-	$(venv)/pip install --quiet --disable-pip-version-check --config-settings build-dir=build/wheel '.[dev]'
+sdk: .venv/installed
+
+.venv/installed: $(sdk_sources) | all
+	@$(need) python
+	test -x $(venv)/pip || python3 -m venv .venv
+	SKBUILD_BUILD_DIR=build/wheel $(venv)/pip install --quiet --disable-pip-version-check '.[dev]'
+	@touch $@
 
 demo: all
 	@scripts/demo build/tiffin
 
-test: sdk
-	ctest --test-dir build --output-on-failure --parallel $(JOBS)
+test-c: all
+	@$(need) test
+	$(call run_c_tests,build)
+
+test: test-c sdk
 	$(venv)/pytest -m 'not redis and not feast'
 
 test-all: test
 	@scripts/install-peers
 	$(with_peers) $(venv)/pytest -m 'redis or feast'
 
-test-sanitized: all
-	cmake -B build/sanitized -DTIFFIN_TESTS=ON -DCMAKE_BUILD_TYPE=Debug \
-	    -DTIFFIN_SANITIZE=address,undefined
-	cmake --build build/sanitized --parallel $(JOBS) -- --quiet
-	ctest --test-dir build/sanitized --output-on-failure --parallel $(JOBS)
+test-sanitized:
+	@$(need) tools library program test
+	$(call run_c_tests,build/sanitized,-DCMAKE_BUILD_TYPE=Debug -DTIFFIN_SANITIZE=$(sanitizers))
 
 lint: sdk
-	@$(need) lint
-	@clang-format --dry-run --Werror $(c_files)
-	@scripts/tidy $(c_files)
+	@$(need) lint test
+	@cmake -B build -DTIFFIN_TESTS=ON >/dev/null
 	$(venv)/ruff check
 	$(venv)/ruff format --check
 	$(venv)/mypy --strict python/tiffin
+	@echo clang-format && clang-format --dry-run --Werror $(c_files)
+	@echo clang-tidy && scripts/tidy $(c_files)
 
 format: sdk
 	@$(need) lint
