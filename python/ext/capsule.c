@@ -26,12 +26,11 @@ static void free_schema(PyObject *capsule)
 PyObject *tf_schema_capsule(struct ArrowSchema *schema)
 {
     struct ArrowSchema *moved = malloc(sizeof *moved);
-    PyObject *capsule =
-        moved != NULL ? PyCapsule_New(moved, "arrow_schema", free_schema) : PyErr_NoMemory();
+    PyObject *capsule = moved != NULL ? PyCapsule_New(moved, "arrow_schema", free_schema) : NULL;
     if (capsule == NULL) {
         free(moved);
         schema->release(schema);
-        return NULL;
+        return PyErr_NoMemory();
     }
     *moved = *schema;
     schema->release = NULL;
@@ -49,12 +48,11 @@ static void free_array(PyObject *capsule)
 PyObject *tf_array_capsule(struct ArrowArray *array)
 {
     struct ArrowArray *moved = malloc(sizeof *moved);
-    PyObject *capsule =
-        moved != NULL ? PyCapsule_New(moved, "arrow_array", free_array) : PyErr_NoMemory();
+    PyObject *capsule = moved != NULL ? PyCapsule_New(moved, "arrow_array", free_array) : NULL;
     if (capsule == NULL) {
         free(moved);
         array->release(array);
-        return NULL;
+        return PyErr_NoMemory();
     }
     *moved = *array;
     array->release = NULL;

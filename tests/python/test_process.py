@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 import pytest
-from tiffin.on_demand_feature_view import on_demand_feature_view
 
 from tiffin import FeatureStore, Field, errors
+from tiffin.on_demand_feature_view import on_demand_feature_view
 from tiffin.types import Float64
 
 # Gives entity rows for far longer than any test waits.
