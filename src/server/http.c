@@ -116,18 +116,29 @@ const char *tf_http_query(const tf_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-static const char **header_slot(transfer *self, const char *name, size_t size)
+/* False if it is a header that matters here, and has come before. */
+static bool keep_header(transfer *self, const char *name, size_t name_size, const char *value)
 {
-#define IS(known) (size == sizeof(known) - 1 && strcasecmp(name, known) == 0)
-    return IS("Host")                ? &self->exchange.host
-           : IS("Origin")            ? &self->exchange.origin
-           : IS("Content-Type")      ? &self->exchange.content_type
-           : IS("Authorization")     ? &self->exchange.authorization
-           : IS("Tiffin-Values")     ? &self->exchange.tiffin_values
-           : IS("Content-Length")    ? &self->content_length
-           : IS("Transfer-Encoding") ? &self->transfer_encoding
-                                     : NULL;
-#undef IS
+    const struct {
+        const char *name;
+        const char **slot;
+    } kept[] = {
+        {"Host", &self->exchange.host},
+        {"Origin", &self->exchange.origin},
+        {"Content-Type", &self->exchange.content_type},
+        {"Authorization", &self->exchange.authorization},
+        {"Tiffin-Values", &self->exchange.tiffin_values},
+        {"Content-Length", &self->content_length},
+        {"Transfer-Encoding", &self->transfer_encoding},
+    };
+    for (size_t i = 0; i < TF_LENGTH(kept); i++) {
+        if (strlen(kept[i].name) != name_size || strcasecmp(kept[i].name, name) != 0)
+            continue;
+        if (*kept[i].slot)
+            return false;
+        *kept[i].slot = value;
+    }
+    return true;
 }
 
 /* Refuses whatever a proxy in front might read in another way, and so be used to smuggle. */
@@ -136,15 +147,12 @@ static enum MHD_Result take_header(void *context, enum MHD_ValueKind kind, const
 {
     (void)kind;
     transfer *self = context;
-    const char **slot = header_slot(self, name, name_size);
     if (memchr(name, '\r', name_size) || memchr(value, '\r', value_size))
         tf_http_refuse(&self->exchange, 400, "a header holds a bare CR; end lines with CR LF");
     else if (strpbrk(name, " \t"))
         tf_http_refuse(&self->exchange, 400, "the name of the header '%s' holds a space", name);
-    else if (slot && *slot)
+    else if (!keep_header(self, name, name_size, value))
         tf_http_refuse(&self->exchange, 400, "the header %s is given twice", name);
-    else if (slot)
-        *slot = value;
     return self->exchange.status ? MHD_NO : MHD_YES;
 }
 

@@ -28,7 +28,7 @@ tiffin_status tf_address_resolve(const char *host, unsigned port, tf_address *ou
 
     /* Where a name such as localhost has both kinds, more clients reach its IPv4 address. */
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *each = found; each; each = each->ai_next)
+    for (const struct addrinfo *each = found->ai_next; each; each = each->ai_next)
         if (each->ai_family == AF_INET && chosen->ai_family != AF_INET)
             chosen = each;
     *out = (tf_address){.size = chosen->ai_addrlen, .loopback = is_loopback(chosen->ai_addr)};

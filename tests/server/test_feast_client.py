@@ -26,7 +26,8 @@ stats = FeatureView(
     ttl=timedelta(days=1),
     schema=[Field(name=name, dtype=dtype) for name, dtype in dict(dtypes, driver_id=Int64).items()],
     source=FileSource(
-        name="stats_file", path="stats.parquet", timestamp_field="at", created_timestamp_column="made"
+        name="stats_file", path="stats.parquet",
+        timestamp_field="at", created_timestamp_column="made",
     ),
 )
 ranking = FeatureService(name="ranking", features=[stats[["trips", "city"]]])
@@ -44,8 +45,8 @@ now = datetime.now(timezone.utc)
 
 def frame(ids, **changes):
     columns = dict(
-        driver_id=ids, at=now - timedelta(hours=1), made=now, trips=2**53 + 1, rating=4.5, miles=2.0,
-        city="Zoë", active=True, seen=datetime(2024, 1, 1, tzinfo=timezone.utc),
+        driver_id=ids, at=now - timedelta(hours=1), made=now, trips=2**53 + 1, rating=4.5,
+        miles=2.0, city="Zoë", active=True, seen=datetime(2024, 1, 1, tzinfo=timezone.utc),
         scores=[[1.0, 0.1]] * len(ids), extras=[{"seats": 4}] * len(ids),
     )
     return pd.DataFrame({**columns, **changes})
@@ -59,7 +60,8 @@ store.write_to_online_store("stats", frame([3], city=None, trips=-(2**63)))
 def read(features, *ids):
     return store.get_online_features(features, [{"driver_id": id} for id in ids]).to_dict()
 
-answers = {"all": read([f"stats:{name}" for name in dtypes], 1, 3), "ranking": read(ranking, 1, 2, 9)}
+features = [f"stats:{name}" for name in dtypes]
+answers = {"all": read(features, 1, 3), "ranking": read(ranking, 1, 2, 9)}
 json.dump(answers, open("answers.json", "w"))
 """
 

@@ -80,7 +80,9 @@ stats = FeatureView(
     source=PushSource(name="stats_push", batch_source=stats_source),
     schema=fields(rating=Float32, trips=Int64, city=String),
 )
-fresh = FeatureView(name="fresh", entities=[driver], source=stats_source, schema=fields(trips=Int64))
+fresh = FeatureView(
+    name="fresh", entities=[driver], source=stats_source, schema=fields(trips=Int64)
+)
 kinds = FeatureView(
     name="kinds", entities=[user], source=kinds_source,
     schema=fields(
