@@ -253,7 +253,7 @@ TIFFIN_API tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_r
 
 /* The last result in the shape of Feast's HTTP reply, with "dtypes" beside "feature_names", lent
  * until the lookup is next used. Feast cuts times to seconds and has no NaN; `exact` spells values
- * as tiffin_value_json does instead. */
+ * as tiffin_value_json does instead, and adds "views" and "ttls" (seconds). */
 TIFFIN_API tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, tiffin_text *out,
                                             tiffin_error *error);
 
@@ -274,10 +274,10 @@ TIFFIN_API void tiffin_lookup_free(tiffin_lookup *lookup); /* Accepts NULL. */
 typedef struct tiffin_reply tiffin_reply;
 
 /* `function` is JSON, and the same text for as long as the view is unchanged:
- *   {"name", "mode", "singleton", "function": {...}, "inputs": [{"name", "dtype"}],
+ *   {"name", "mode", "singleton", "function": {...}, "inputs": [{"name", "dtype", "view"}],
  *    "outputs": [{"name", "dtype"}]}
  * `call` passes the outputs to tiffin_reply_set, or fills `error` and returns TIFFIN_FUNCTION. It
- * is called on the thread that runs the lookup or reads the training set. */
+ * is called on the thread that runs the lookup; for a training set, on a thread of Tiffin's own. */
 typedef struct {
     tiffin_status (*call)(void *context, const char *function, const tiffin_rows *inputs,
                           tiffin_reply *reply, tiffin_error *error);

@@ -63,6 +63,12 @@ bool tf_is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool tf_is_regular_file(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
 tiffin_status tf_make_folders(const char *path, tiffin_error *error)
 {
     if (tf_is_folder(path))

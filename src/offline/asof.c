@@ -1,0 +1,296 @@
+#include "offline/asof.h"
+
+#include <sched.h>
+
+/* A stop's `best` is the event time of its winner so far, and doubles as the lock on its seat. */
+#define LOCKED INT64_MAX
+
+/* Rows go through each stage a block at a time, so that what one stage prefetches has arrived when
+ * the next one needs it. */
+enum { BLOCK = 256, SMALL_GROUP = 16, CACHE_LINE = 64 };
+
+/* The rest of a stop's winner. */
+typedef struct {
+    tiffin_time created;
+    uint64_t sequence;
+    char row[]; /* The row, or a tf_kept_row if the layout varies. */
+} seat;
+
+typedef struct {
+    const tf_asof *join;
+    const tf_spine *spine;
+    int64_t ttl;
+    tf_layout layout;
+    char *seats;
+    size_t stride;
+    tf_arena *kept_rows; /* One for each worker. */
+    uint32_t *matches;
+    atomic_size_t varying_bytes;
+    atomic_bool gave_up;
+} kernel;
+
+static seat *seat_of(const kernel *k, size_t stop)
+{
+    return (seat *)(k->seats + stop * k->stride);
+}
+
+static tiffin_status charge(kernel *k, size_t bytes, tiffin_error *error)
+{
+    if (bytes == 0 || atomic_fetch_add(&k->varying_bytes, bytes) + bytes <= k->join->varying_budget)
+        return TIFFIN_OK;
+    k->gave_up = true;
+    return tf_no_memory(error);
+}
+
+/* ---- Competing ---- */
+
+/* A row of history in search of its stop, which is among the `count` from `first`, or just after. */
+typedef struct {
+    tiffin_time visible;
+    uint32_t row;
+    uint32_t first, count, end;
+} candidate;
+
+static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, size_t to, candidate *out)
+{
+    const tf_spine *spine = k->spine;
+    tf_spine_key keys[BLOCK];
+    uint32_t rows[BLOCK];
+    size_t key_count = 0, count = 0;
+    for (size_t row = from; row < to; row++) {
+        if (!tf_chunk_row_counts(chunk, row))
+            continue;
+        keys[key_count] = tf_spine_key_of(chunk->keys[row]);
+        __builtin_prefetch(&spine->groups[tf_spine_home(spine, keys[key_count].hash)]);
+        rows[key_count++] = (uint32_t)row;
+    }
+    for (size_t i = 0; i < key_count; i++)
+        if (keys[i].size > TF_SHORT_KEY)
+            __builtin_prefetch(spine->groups[tf_spine_home(spine, keys[i].hash)].key.bytes);
+    for (size_t i = 0; i < key_count; i++) {
+        const tf_group *group = tf_spine_find(spine, &keys[i]);
+        const tf_rank *rank = &chunk->ranks[rows[i]];
+        tiffin_time visible = k->join->filter_by_created ? TF_MAX(rank->event, rank->created) : rank->event;
+        out[count] = (candidate){visible, rows[i], group->first, group->count, group->first + group->count};
+        __builtin_prefetch(&spine->stops[group->first + group->count / 2]);
+        __builtin_prefetch(&spine->stops[group->first + group->count / 4]);
+        __builtin_prefetch(&spine->stops[group->first + group->count - group->count / 4]);
+        count += group->count != 0;
+    }
+    return count;
+}
+
+static inline void halve(const tf_stop *stops, candidate *c)
+{
+    uint32_t half = c->count / 2;
+    c->first += stops[c->first + half - 1].time < c->visible ? half : 0;
+    c->count -= half;
+}
+
+/* Searches in large groups take turns, a step each, so that their cache misses overlap. */
+static void narrow_large_groups(const tf_stop *stops, candidate *candidates, size_t count)
+{
+    candidate *large[BLOCK];
+    size_t large_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        large[large_count] = &candidates[i];
+        large_count += candidates[i].count > SMALL_GROUP;
+    }
+    while (large_count > 0) {
+        size_t left = 0;
+        for (size_t i = 0; i < large_count; i++) {
+            candidate *c = large[i];
+            halve(stops, c);
+            __builtin_prefetch(&stops[c->first + c->count / 2 - 1]);
+            large[left] = c;
+            left += c->count > SMALL_GROUP;
+        }
+        large_count = left;
+    }
+}
+
+/* Leaves each candidate's stop in `first`, and keeps those that may win there. */
+static size_t find_stops(const kernel *k, const tf_chunk *chunk, candidate *candidates, size_t count)
+{
+    const tf_stop *stops = k->spine->stops;
+    size_t kept = 0;
+    narrow_large_groups(stops, candidates, count);
+    for (size_t i = 0; i < count; i++) {
+        candidate c = candidates[i];
+        /* A fixed number of steps leaves no branch to mispredict. A step with one stop left reads
+         * the stop before it, or itself, and moves nowhere. */
+        for (size_t left = SMALL_GROUP; left > 1; left /= 2) {
+            uint32_t half = c.count / 2;
+            c.first += stops[c.first + half - (half != 0)].time < c.visible ? half : 0;
+            c.count -= half;
+        }
+        uint32_t past = stops[c.first].time < c.visible;
+        bool seen = c.first + past < c.end;
+        c.first += past & seen;
+        tiffin_time event = chunk->ranks[c.row].event;
+        tiffin_time best = atomic_load_explicit(&stops[c.first].best, memory_order_relaxed);
+        candidates[kept] = c;
+        kept += seen & ((event >= best) | (best == LOCKED)) & !tf_expired(event, k->ttl, stops[c.first].time);
+    }
+    return kept;
+}
+
+static tiffin_time lock(tf_stop *stop)
+{
+    tiffin_time best;
+    while ((best = atomic_exchange_explicit(&stop->best, LOCKED, memory_order_acquire)) == LOCKED)
+        sched_yield();
+    return best;
+}
+
+/* A seat keeps its room, and doubles it when that is too small, so that rows which only win for a
+ * while leave little behind. */
+static char *room_for_row(tf_kept_row *kept, size_t size, tf_arena *arena)
+{
+    if (size > TF_ROW_SIZE_MAX)
+        return NULL;
+    if (size > kept->capacity) {
+        kept->capacity = (uint32_t)TF_MAX(size, 2 * (size_t)kept->capacity);
+        kept->data = tf_arena_alloc(arena, kept->capacity);
+        kept->capacity = kept->data ? kept->capacity : 0;
+    }
+    kept->size = (uint32_t)size;
+    return kept->data;
+}
+
+static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candidates, size_t count,
+                       tf_arena *arena)
+{
+    enum { AHEAD = 12 };
+    bool whole = true;
+    for (size_t i = 0; i < count + AHEAD && whole; i++) {
+        for (size_t at = 0; i < count && at < TF_MIN(k->stride, 4 * CACHE_LINE) + CACHE_LINE - 8; at += CACHE_LINE)
+            __builtin_prefetch((char *)seat_of(k, candidates[i].first) + TF_MIN(at, k->stride - 1), 1);
+        if (i < AHEAD)
+            continue;
+        const candidate *c = &candidates[i - AHEAD];
+        tf_stop *stop = &k->spine->stops[c->first];
+        seat *taken = seat_of(k, c->first);
+        const tf_rank *rank = &chunk->ranks[c->row];
+        tiffin_time best = lock(stop);
+        if (rank->event > best || tf_rank_compare(rank, &(tf_rank){best, taken->created, taken->sequence}) > 0) {
+            char *row = k->layout.varies ? room_for_row((tf_kept_row *)taken->row,
+                                                        tf_row_size(&k->layout, chunk->features, c->row), arena)
+                                         : taken->row;
+            if ((whole = row != NULL))
+                tf_row_encode(&k->layout, chunk->features, c->row, row);
+            best = rank->event;
+            taken->created = rank->created;
+            taken->sequence = rank->sequence;
+        }
+        atomic_store_explicit(&stop->best, best, memory_order_release);
+    }
+    return whole;
+}
+
+static tiffin_status compete(void *context, const tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                             tiffin_error *error)
+{
+    (void)scratch;
+    kernel *k = context;
+    tf_arena arena = k->kept_rows[worker]; /* A copy, as its neighbours share its cache line. */
+    size_t held = arena.held;
+    bool whole = true;
+    for (size_t from = 0; from < chunk->rows && whole; from += BLOCK) {
+        candidate candidates[BLOCK];
+        size_t count = find_groups(k, chunk, from, TF_MIN(from + BLOCK, chunk->rows), candidates);
+        count = find_stops(k, chunk, candidates, count);
+        whole = take_seats(k, chunk, candidates, count, &arena);
+    }
+    k->kept_rows[worker] = arena;
+    if (!whole)
+        return tf_fail(error, TIFFIN_NOMEM, "out of memory, or a row is over %d MB", TF_ROW_SIZE_MAX >> 20);
+    return charge(k, arena.held - held, error);
+}
+
+/* ---- Carrying winners forward ---- */
+
+static tf_rank rank_at(const kernel *k, size_t stop, tiffin_time event)
+{
+    return (tf_rank){event, seat_of(k, stop)->created, seat_of(k, stop)->sequence};
+}
+
+static tiffin_status sweep_partition(void *context, size_t partition, tiffin_error *error)
+{
+    kernel *k = context;
+    const tf_spine *spine = k->spine;
+    size_t winner = 0, result_bytes = 0;
+    tiffin_time event = TIFFIN_NO_TIME;
+    for (size_t at = spine->partition_starts[partition]; at < spine->partition_starts[partition + 1]; at++) {
+        tf_stop *stop = &spine->stops[at];
+        tiffin_time own = atomic_load_explicit(&stop->best, memory_order_relaxed);
+        atomic_store_explicit(&stop->best, TIFFIN_NO_TIME, memory_order_relaxed);
+        event = spine->rows[at] & TF_GROUP_START ? TIFFIN_NO_TIME : event;
+        /* A row that was created late is seen late, and so may lose to the one before it. */
+        bool wins = own > event;
+        if (own == event && own != TIFFIN_NO_TIME) {
+            tf_rank late = rank_at(k, at, own), early = rank_at(k, winner, event);
+            wins = tf_rank_compare(&late, &early) > 0;
+        }
+        winner = wins ? at : winner;
+        event = wins ? own : event;
+        bool matches = event != TIFFIN_NO_TIME && !tf_expired(event, k->ttl, stop->time);
+        k->matches[spine->rows[at] & ~TF_GROUP_START] = matches ? (uint32_t)winner + 1 : 0;
+        if (k->layout.varies && matches)
+            result_bytes += ((const tf_kept_row *)seat_of(k, winner)->row)->size;
+    }
+    return charge(k, result_bytes, error);
+}
+
+/* ---- The join ---- */
+
+static size_t stride_of(const tf_layout *layout)
+{
+    return sizeof(seat) + (layout->varies ? sizeof(tf_kept_row) : (layout->fixed_size + 7) / 8 * 8);
+}
+
+size_t tf_asof_bytes_per_row(const tf_shape *shape)
+{
+    size_t bytes = sizeof(seat) + sizeof(tf_kept_row) + sizeof(uint32_t);
+    for (size_t i = shape->first_feature; i < shape->count; i++)
+        bytes += 2 * TF_MAX(tf_kind_width(shape->fields[i].type->kind), 4) + 1;
+    return bytes;
+}
+
+static tiffin_status run(kernel *k, size_t threads, struct ArrowArray *out, tiffin_error *error)
+{
+    const tf_asof *join = k->join;
+    TF_TRY(tf_history_scan(join->history, (tf_history_part){.backdate = true}, compete, k, error));
+    TF_TRY(tf_parallel(threads, (size_t)1 << k->spine->partition_bits, sweep_partition, k, error));
+    tf_matches matches = {&join->history->shape, &k->layout, k->matches, k->seats + sizeof(seat), k->stride};
+    return tf_gather(&matches, join->morsels, k->spine->morsel_count, threads, out, error);
+}
+
+tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up, tiffin_error *error)
+{
+    const tf_shape *shape = &join->history->shape;
+    const tf_morsel *last = &join->morsels[join->spine->morsel_count - 1];
+    size_t threads = tf_engine_allowance(join->history->engine).threads;
+    tf_arena arena = {0};
+    kernel k = {.join = join, .spine = join->spine, .ttl = shape->view->ttl,
+                .layout.slots = TF_NEW(&arena, tf_slot, shape->count),
+                .kept_rows = TF_NEW(&arena, tf_arena, threads)};
+    for (size_t i = shape->first_feature; k.layout.slots != NULL && i < shape->count; i++)
+        tf_layout_add(&k.layout, shape->fields[i].type->kind);
+    k.stride = stride_of(&k.layout);
+    size_t seats_size = k.spine->stop_count * k.stride;
+    size_t matches_size = (last->first_row + last->rows) * sizeof *k.matches;
+    k.seats = tf_pages_alloc(seats_size);
+    k.matches = tf_pages_alloc(matches_size);
+
+    tiffin_status status = k.layout.slots && k.kept_rows && k.seats && k.matches
+                               ? run(&k, threads, out, error)
+                               : tf_no_memory(error);
+    for (size_t i = 0; k.kept_rows != NULL && i < threads; i++)
+        tf_arena_free(&k.kept_rows[i]);
+    tf_pages_free(k.seats, seats_size);
+    tf_pages_free(k.matches, matches_size);
+    tf_arena_free(&arena);
+    *gave_up = k.gave_up;
+    return k.gave_up ? TIFFIN_OK : status;
+}

@@ -1,0 +1,138 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "offline/query.h"
+
+/* DuckDB only scans and writes files here, but needs this much to do that for a wide table. */
+#define DUCKDB_MEMORY_PER_THREAD ((size_t)512 << 20)
+
+tf_allowance tf_allowance_of(const tf_config *config)
+{
+    return (tf_allowance){config->threads ? config->threads : tf_machine_cores(),
+                          config->memory_limit ? config->memory_limit : tf_machine_memory() / 2};
+}
+
+tf_allowance tf_engine_allowance(const tf_engine *engine)
+{
+    return engine->allowance;
+}
+
+tf_task *tf_engine_task(const tf_engine *engine)
+{
+    return engine->task;
+}
+
+static void interrupt(void *context)
+{
+    tf_engine *engine = context;
+    duck.interrupt(engine->connection);
+    duckdb_connection streaming = engine->streaming;
+    if (streaming != NULL)
+        duck.interrupt(streaming);
+}
+
+static tiffin_status open_database(tf_engine *engine, const char *spill_folder, tiffin_error *error)
+{
+    char threads[24], memory[24];
+    snprintf(threads, sizeof threads, "%zu", engine->allowance.threads);
+    snprintf(memory, sizeof memory, "%zuB",
+             TF_MAX(engine->allowance.memory, engine->allowance.threads * DUCKDB_MEMORY_PER_THREAD));
+    const char *const settings[][2] = {
+        {"threads", threads},
+        {"memory_limit", memory},
+        {"temp_directory", spill_folder},
+        /* With these, memory would follow the size of the history. */
+        {"enable_external_file_cache", "false"},
+        {"async_threads", "0"},
+        {"autoinstall_known_extensions", "false"},
+        {"autoload_known_extensions", "false"},
+        {"enable_external_access", engine->task ? "true" : "false"},
+    };
+    duckdb_config config;
+    if (duck.create_config(&config) != DuckDBSuccess)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < TF_COUNT(settings); i++)
+        duck.set_config(config, settings[i][0], settings[i][1]);
+    char *problem = NULL;
+    tiffin_status status = duck.open_ext(NULL, &engine->database, config, &problem) == DuckDBSuccess
+                               ? TIFFIN_OK
+                               : tf_duck_fail(error, problem);
+    duck.free(problem);
+    duck.destroy_config(&config);
+    return status;
+}
+
+static tiffin_status start(tf_engine *engine, const char *spill_folder, tiffin_error *error)
+{
+    size_t size = engine->allowance.threads * sizeof(tf_scan_worker);
+    if ((engine->workers = aligned_alloc(_Alignof(tf_scan_worker), size)) == NULL)
+        return tf_no_memory(error);
+    memset(engine->workers, 0, size);
+    TF_TRY(open_database(engine, spill_folder, error));
+    if (duck.connect(engine->database, &engine->connection) != DuckDBSuccess)
+        return tf_no_memory(error);
+    if (engine->task != NULL)
+        TF_TRY(tf_query_add_functions(engine, error));
+    tf_buffer sql = {0};
+    duckdb_result result;
+    tf_buffer_text(&sql, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    tiffin_status status = tf_query_run(engine, &sql, &result, error);
+    duck.destroy_result(&result);
+    return status;
+}
+
+static tiffin_status open_engine(tf_allowance allowance, const char *spill_folder, tf_task *task,
+                                 tf_engine **out, tiffin_error *error)
+{
+    *out = NULL;
+    TF_TRY(tf_duck_load(error));
+    tf_engine *engine = calloc(1, sizeof *engine);
+    if (engine == NULL)
+        return tf_no_memory(error);
+    engine->allowance = allowance;
+    engine->task = task;
+    if (start(engine, spill_folder, error) != TIFFIN_OK) {
+        tf_engine_close(engine);
+        return tf_failure(error);
+    }
+    if (task != NULL)
+        tf_task_on_cancel(task, interrupt, engine);
+    *out = engine;
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_engine_open(const tf_config *config, tf_task *task, tf_engine **out,
+                             tiffin_error *error)
+{
+    /* DuckDB makes the folder if it ever spills, and removes it afterwards. */
+    tf_buffer folder = {0};
+    tf_buffer_printf(&folder, "%s/spill.%d.%llx", config->state_path, (int)getpid(),
+                     (unsigned long long)tf_unique_now());
+    tiffin_status status = tf_buffer_string(&folder)
+                               ? open_engine(tf_allowance_of(config), folder.data, task, out, error)
+                               : tf_no_memory(error);
+    tf_buffer_free(&folder);
+    return status;
+}
+
+tiffin_status tf_engine_open_sealed(tf_engine **out, tiffin_error *error)
+{
+    return open_engine((tf_allowance){1, 0}, "", NULL, out, error);
+}
+
+void tf_engine_close(tf_engine *engine)
+{
+    if (engine == NULL)
+        return;
+    if (engine->task != NULL)
+        tf_task_on_cancel(engine->task, NULL, NULL);
+    duckdb_connection streaming = engine->streaming;
+    duck.disconnect(&streaming);
+    duck.disconnect(&engine->connection);
+    duck.close(&engine->database);
+    for (size_t i = 0; engine->workers != NULL && i < engine->allowance.threads; i++)
+        tf_arena_free(&engine->workers[i].scratch);
+    free(engine->workers);
+    free(engine);
+}

@@ -1,0 +1,117 @@
+/* Writing batches to a file. DuckDB pulls them through an Arrow stream, on an engine of its own, so
+ * that whatever makes them is free to run queries too. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "offline/batches.h"
+#include "offline/query.h"
+
+typedef struct {
+    tf_batches *batches;
+    uint64_t rows;
+    tiffin_error error; /* Of the batches. DuckDB would only pass on its text. */
+} feed;
+
+static int feed_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+{
+    feed *f = stream->private_data;
+    if (tf_schema_copy(&f->batches->schema, out, &f->error) == TIFFIN_OK)
+        return 0;
+    TF_RELEASE(out);
+    return ENOMEM;
+}
+
+static int feed_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+{
+    feed *f = stream->private_data;
+    tiffin_error error;
+    if (f->error.status == TIFFIN_OK && f->batches->next(f->batches, out, &error) != TIFFIN_OK)
+        f->error = error;
+    if (f->error.status != TIFFIN_OK)
+        return EIO;
+    f->rows += out->release ? (uint64_t)out->length : 0;
+    return 0;
+}
+
+static const char *feed_error(struct ArrowArrayStream *stream)
+{
+    return ((feed *)stream->private_data)->error.message;
+}
+
+static void feed_release(struct ArrowArrayStream *stream)
+{
+    stream->release = NULL;
+}
+
+static const char *options_for(const char *path)
+{
+    switch (tf_format_of(path)) {
+    case TF_CSV:
+        return tf_ends_with(path, ".tsv") ? "FORMAT csv, DELIMITER '\t'" : "FORMAT csv";
+    case TF_JSON_LINES:
+        return "FORMAT json";
+    default:
+        return "FORMAT parquet";
+    }
+}
+
+static tiffin_status copy(tf_engine *engine, feed *f, const char *draft, tiffin_error *error)
+{
+    struct ArrowArrayStream stream = {feed_schema, feed_next, feed_error, feed_release, f};
+    if (duck.arrow_scan(engine->connection, "batches", (duckdb_arrow_stream)&stream) != DuckDBSuccess)
+        return tf_invalid(error, "a column has a type that a file cannot hold");
+    tf_buffer sql = {0};
+    duckdb_result result;
+    tf_buffer_text(&sql, "COPY batches TO ");
+    tf_sql_string(&sql, draft);
+    tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(draft));
+    tiffin_status status = tf_query_run(engine, &sql, &result, error);
+    duck.destroy_result(&result);
+    return status;
+}
+
+/* The draft is hidden from sources, and ends like the real name so that it is compressed alike. */
+static tiffin_status name_draft(const char *path, tf_arena *arena, char **whole, char **draft,
+                                tiffin_error *error)
+{
+    TF_TRY(tf_path_absolute(arena, path, whole, error));
+    const char *folder = tf_path_parent(arena, *whole), *name = strrchr(*whole, '/') + 1;
+    *draft = folder ? tf_arena_printf(arena, "%s/.%d.%llx.%s", folder, (int)getpid(),
+                                      (unsigned long long)tf_unique_now(), name) : NULL;
+    if (*draft == NULL)
+        return tf_no_memory(error);
+    if (!tf_is_folder(folder))
+        return tf_invalid(error, "there is no folder %s; make it first", folder);
+    if (tf_file_exists(*whole) && !tf_is_regular_file(*whole))
+        return tf_invalid(error, "%s is a folder or a device; give a file's name", *whole);
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
+                               uint64_t *row_count, tiffin_error *error)
+{
+    tf_arena arena = {0};
+    tf_task unwatched = {0}; /* Whatever makes the batches notices a cancellation. */
+    tf_engine *engine = NULL;
+    feed f = {batches};
+    char *whole, *draft = NULL;
+    tiffin_status status = name_draft(path, &arena, &whole, &draft, error);
+    if (status == TIFFIN_OK)
+        status = tf_engine_open(config, &unwatched, &engine, error);
+    if (status == TIFFIN_OK)
+        status = copy(engine, &f, draft, error);
+    tf_engine_close(engine);
+    if (status == TIFFIN_OK)
+        status = tf_file_publish(draft, whole, error);
+    if (status != TIFFIN_OK && draft != NULL)
+        unlink(draft);
+    tf_arena_free(&arena);
+    *row_count = f.rows;
+    if (f.error.status != TIFFIN_OK) {
+        *error = f.error;
+        return tf_failure(error);
+    }
+    return status == TIFFIN_OK ? TIFFIN_OK : tf_fail_at(error, "cannot write %s", path);
+}

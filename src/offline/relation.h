@@ -1,0 +1,51 @@
+/* Files that have the same columns, as something that SQL can read.
+ *
+ * DuckDB would cast files of different schemas to one without a word, and guesses the types of text
+ * from its first rows. So each schema is read apart, and text formats are read as text. */
+#ifndef TF_OFFLINE_RELATION_H
+#define TF_OFFLINE_RELATION_H
+
+#include "offline/files.h"
+#include "offline/query.h"
+
+typedef enum {
+    TF_TYPED,         /* The file gives the type, and the values have it. */
+    TF_TEXT,          /* Text whose type only the values can tell. */
+    TF_TEXT_OF_TYPE,  /* Text whose type is known. */
+    TF_TEXT_OR_TIMES, /* JSON's strings. */
+} tf_typing;
+
+typedef struct {
+    const char *sql; /* Within the relation's FROM clause. */
+    const tf_type *type;
+    tf_typing typing;
+    bool is_partition;
+} tf_relation_column;
+
+typedef struct {
+    const tf_files *all;
+    const size_t *files; /* Places in `all`, rising. */
+    size_t file_count;
+    const char **names;
+    tf_relation_column *columns;
+    size_t column_count;
+    const char *options; /* For DuckDB's reader. */
+    size_t header_rows;
+    bool counts_rows; /* It is one file, read in order on one thread to number its rows. */
+} tf_relation;
+
+/* Every file that has any columns is in one relation. */
+tiffin_status tf_relations_open(tf_engine *engine, const tf_files *files, tf_arena *arena,
+                                tf_relation **out, size_t *count, tiffin_error *error);
+
+/* Adds a FROM clause over some of the relation's files, given as places in `all`. Besides the
+ * columns it has tiffin_file, a place in `files`, and tiffin_row, both from 0. */
+void tf_relation_from(const tf_relation *relation, const size_t *files, size_t count, tf_buffer *sql);
+
+/* For the readers of each format. */
+tiffin_status tf_relation_set_columns(tf_relation *relation, size_t count, tf_arena *arena,
+                                      tiffin_error *error);
+tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena, tf_relation *relation,
+                          tiffin_error *error);
+
+#endif

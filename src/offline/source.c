@@ -1,0 +1,262 @@
+/* Naming a source's columns, and reading them. */
+#include <stdlib.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "offline/source_internal.h"
+
+/* ---- Names ---- */
+
+static tiffin_status fail_to_find(const tf_source *source, const char *name, tiffin_error *error)
+{
+    tf_nearest nearest = {.wanted = name};
+    for (size_t i = 0; i < source->column_count; i++)
+        if (!source->columns[i].is_hidden)
+            tf_nearest_offer(&nearest, source->names[i]);
+    tf_error_set(error, TIFFIN_INVALID, "%s%s has no column '%s'", source->files->files[0].path,
+                 source->files->count > 1 ? ", like the other files," : "", name);
+    tf_nearest_tell(&nearest, error);
+    return TIFFIN_INVALID;
+}
+
+tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out, tiffin_error *error)
+{
+    if ((*out = tf_column_index(name, source->names, source->column_count)) < source->column_count)
+        return TIFFIN_OK;
+    for (*out = 0; *out < source->column_count; ++*out)
+        if (tf_same(source->columns[*out].original, name))
+            return TIFFIN_OK;
+    return fail_to_find(source, name, error);
+}
+
+const char *const *tf_source_names(const tf_source *source, size_t *count)
+{
+    *count = source->column_count;
+    return source->names;
+}
+
+static void hide(tf_source *source, const char *name, size_t except)
+{
+    size_t taken = tf_column_index(name, source->names, source->column_count);
+    if (taken < source->column_count && taken != except) {
+        source->columns[taken].is_hidden = true;
+        source->names[taken] = "";
+    }
+}
+
+static void add_column(tf_source *source, const char *name, const char *expression)
+{
+    source->names[source->column_count] = name;
+    source->columns[source->column_count++] = (tf_source_column){name, expression};
+}
+
+static tiffin_status take_file_columns(tf_source *source, tiffin_error *error)
+{
+    size_t most = json_object_size(source->definition->columns);
+    for (size_t i = 0; i < source->relation_count; i++)
+        most += source->relations[i].column_count;
+    source->columns = TF_UNSET(source->arena, tf_source_column, most);
+    source->names = TF_UNSET(source->arena, const char *, most);
+    if (source->columns == NULL || source->names == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < source->relation_count; i++) {
+        size_t earlier = source->column_count;
+        for (size_t j = 0; j < source->relations[i].column_count; j++)
+            if (tf_column_index(source->relations[i].names[j], source->names, earlier) == earlier)
+                add_column(source, source->relations[i].names[j], NULL);
+    }
+    return TIFFIN_OK;
+}
+
+static tiffin_status take_computed_columns(tf_source *source, tiffin_error *error)
+{
+    json_auto_t *operands = json_object();
+    const char *name;
+    json_t *entry;
+    json_object_foreach (source->definition->columns, name, entry)
+        if (tf_expression_check(source->engine, json_string_value(entry), operands, error) != TIFFIN_OK)
+            return tf_fail_at(error, "computed column '%s'", name);
+    json_object_foreach (operands, name, entry) {
+        size_t column = tf_column_index(name, source->names, source->column_count);
+        if (column < source->column_count)
+            source->columns[column].is_operand = true;
+    }
+    json_object_foreach (source->definition->columns, name, entry) {
+        hide(source, name, SIZE_MAX);
+        add_column(source, name, json_string_value(entry));
+    }
+    return TIFFIN_OK;
+}
+
+/* All are found before any is renamed, so that two columns can swap names. */
+static tiffin_status map_names(tf_source *source, tiffin_error *error)
+{
+    json_t *mapping = source->definition->field_mapping, *mapped;
+    size_t *columns = TF_NEW(source->arena, size_t, json_object_size(mapping)), i = 0;
+    const char *name;
+    if (columns == NULL)
+        return tf_no_memory(error);
+    json_object_foreach (mapping, name, mapped)
+        if (tf_source_find(source, name, &columns[i++], error) != TIFFIN_OK)
+            return tf_fail_at(error, "field_mapping");
+    while (i > 0)
+        source->names[columns[--i]] = "";
+    json_object_foreach (mapping, name, mapped) {
+        hide(source, json_string_value(mapped), columns[i]);
+        source->names[columns[i++]] = json_string_value(mapped);
+    }
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition, const tf_files *files,
+                             tf_arena *arena, tf_source **out, tiffin_error *error)
+{
+    tf_source *source = TF_NEW(arena, tf_source, 1);
+    if ((*out = source) == NULL)
+        return tf_no_memory(error);
+    *source = (tf_source){engine, definition, files, arena};
+    TF_TRY(tf_relations_open(engine, files, arena, &source->relations, &source->relation_count, error));
+    if (source->relation_count == 0)
+        return tf_invalid(error, "%s is empty; it needs at least its column names", files->files[0].path);
+    TF_TRY(take_file_columns(source, error));
+    TF_TRY(take_computed_columns(source, error));
+    return map_names(source, error);
+}
+
+const tf_relation_column *tf_source_column_in(const tf_source *source, const tf_relation *relation,
+                                              size_t column)
+{
+    size_t at = tf_column_index(source->columns[column].original, relation->names, relation->column_count);
+    return at < relation->column_count && !source->columns[column].expression ? &relation->columns[at] : NULL;
+}
+
+/* ---- SQL ---- */
+
+static void add_without_nulls(const tf_source *source, const tf_relation_column *column, tf_buffer *sql)
+{
+    tiffin_kind kind = column->type->kind;
+    bool is_text = column->typing != TF_TYPED || kind == TIFFIN_STRING;
+    bool is_number = tf_kind_is_integer(kind) || tf_kind_is_float(kind) || kind == TIFFIN_DECIMAL;
+    size_t i, listed = 0;
+    json_t *spelling;
+    json_array_foreach (source->definition->null_values, i, spelling) {
+        double unused;
+        if (!is_text && !(is_number && tf_parse_double(tf_text(json_string_value(spelling)), &unused)))
+            continue;
+        if (listed++ == 0)
+            tf_buffer_printf(sql, "CASE WHEN %s IN (", column->sql);
+        tf_buffer_text(sql, listed > 1 ? ", " : "");
+        tf_sql_string(sql, json_string_value(spelling));
+        tf_buffer_text(sql, is_text ? "" : kind == TIFFIN_FLOAT32 ? "::FLOAT" : "::DOUBLE");
+    }
+    tf_buffer_printf(sql, listed > 0 ? ") THEN NULL ELSE %s END" : "%s", column->sql);
+}
+
+void tf_source_from(const tf_source *source, const tf_relation *relation, const size_t *files,
+                    size_t count, bool operands, tf_buffer *sql)
+{
+    if (operands) {
+        tf_buffer_text(sql, "(SELECT *");
+        for (size_t i = 0; i < source->column_count; i++) {
+            if (source->columns[i].expression == NULL)
+                continue;
+            tf_buffer_text(sql, ", ");
+            tf_sql_expression(sql, source->columns[i].expression);
+            tf_buffer_printf(sql, " AS tiffin_%zu", i);
+        }
+        tf_buffer_text(sql, " FROM (SELECT *");
+        for (size_t i = 0; i < source->column_count; i++) {
+            if (!source->columns[i].is_operand)
+                continue;
+            tf_buffer_text(sql, ", ");
+            tf_source_typed(source, relation, i, sql);
+            tf_buffer_text(sql, " AS ");
+            tf_sql_name(sql, source->columns[i].original);
+        }
+        tf_buffer_text(sql, " FROM ");
+    }
+    tf_buffer_text(sql, "(SELECT tiffin_file, tiffin_row");
+    for (size_t i = 0; i < source->column_count && source->columns[i].expression == NULL; i++) {
+        const tf_relation_column *column = tf_source_column_in(source, relation, i);
+        tf_buffer_text(sql, column ? ", " : ", NULL");
+        if (column != NULL)
+            add_without_nulls(source, column, sql);
+        tf_buffer_printf(sql, " AS tiffin_%zu", i);
+    }
+    tf_buffer_text(sql, " FROM ");
+    tf_relation_from(relation, files, count, sql);
+    tf_buffer_text(sql, operands ? ")))" : ")");
+}
+
+/* ---- Reading ---- */
+
+typedef struct {
+    const size_t *files; /* Those of the query under way. */
+    tf_source_sink sink;
+    void *context;
+    atomic_bool sink_failed;
+} reading;
+
+/* DuckDB never mixes two files' rows in one chunk. */
+static tiffin_status pass_rows(void *context, size_t worker, const tf_column *columns, size_t count,
+                               tf_arena *scratch, tiffin_error *error)
+{
+    reading *r = context;
+    tf_source_rows rows = {columns + 2, count, r->files[*(const int64_t *)columns[0].data],
+                           columns[1].data, worker, scratch};
+    tiffin_status status = r->sink(r->context, &rows, error);
+    if (status != TIFFIN_OK)
+        r->sink_failed = true;
+    return status;
+}
+
+static tiffin_status read_relation(tf_source *source, const tf_relation *relation,
+                                   const tf_source_scan *scan, bool operands, size_t *files, reading *r,
+                                   tiffin_error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < relation->file_count; i++)
+        if (scan->files == NULL || scan->files[relation->files[i]])
+            files[count++] = relation->files[i];
+    if (count == 0)
+        return TIFFIN_OK;
+    const char *path = source->files->files[files[0]].path;
+    for (size_t i = 0; i < scan->required; i++)
+        if (!source->columns[scan->columns[i]].expression &&
+            tf_source_column_in(source, relation, scan->columns[i]) == NULL)
+            return tf_invalid(error, "%s lacks the column '%s', which the other files have", path,
+                              source->columns[scan->columns[i]].original);
+
+    tf_buffer arguments = {0}, from = {0};
+    tf_buffer_text(&arguments, "tiffin_file, tiffin_row");
+    for (size_t i = 0; i < scan->count; i++)
+        tf_buffer_printf(&arguments, ", tiffin_%zu", scan->columns[i]);
+    tf_buffer_text(&from, scan->limit ? "(FROM " : "");
+    tf_source_from(source, relation, files, count, operands, &from);
+    if (scan->limit != 0)
+        tf_buffer_printf(&from, " LIMIT %zu)", scan->limit);
+    tiffin_status status = tf_query_scan(source->engine, &arguments, &from, pass_rows, r, error);
+    /* A file that changed explains any other failure. */
+    for (size_t i = 0; i < count; i++)
+        TF_TRY(tf_file_check_unchanged(&source->files->files[files[i]], error));
+    if (status != TIFFIN_OK && !r->sink_failed)
+        return tf_fail_at(error, "cannot read %s", count == 1 ? path : source->definition->path);
+    return status;
+}
+
+tiffin_status tf_source_read(tf_source *source, const tf_source_scan *scan, tf_source_sink sink,
+                             void *context, tiffin_error *error)
+{
+    bool operands = false;
+    for (size_t i = 0; i < scan->count; i++)
+        operands |= source->columns[scan->columns[i]].expression != NULL;
+    if (operands)
+        TF_TRY(tf_source_survey_operands(source, error));
+    size_t *files = calloc(source->files->count, sizeof *files);
+    reading r = {files, sink, context};
+    tiffin_status status = files ? TIFFIN_OK : tf_no_memory(error);
+    for (size_t i = 0; i < source->relation_count && status == TIFFIN_OK; i++)
+        status = read_relation(source, &source->relations[i], scan, operands, files, &r, error);
+    free(files);
+    return status;
+}

@@ -1,0 +1,46 @@
+#ifndef TF_OFFLINE_SOURCE_INTERNAL_H
+#define TF_OFFLINE_SOURCE_INTERNAL_H
+
+#include "offline/relation.h"
+#include "offline/source.h"
+#include "offline/survey.h"
+
+typedef enum { TF_UNSURVEYED, TF_SURVEYED_TOP, TF_SURVEYED_ALL } tf_survey_depth;
+
+typedef struct {
+    const char *original;   /* Its name in the files, or among the computed columns. */
+    const char *expression; /* Of a computed column. */
+    bool is_operand;        /* Some expression uses it. */
+    bool is_hidden;         /* Another column has taken its name. */
+    tf_survey_depth depth;
+    tf_survey survey;
+} tf_source_column;
+
+struct tf_source {
+    tf_engine *engine;
+    const tf_file_source *definition;
+    const tf_files *files;
+    tf_arena *arena;
+    tf_relation *relations;
+    size_t relation_count;
+
+    /* The files' columns, then the computed ones. A hidden column's name is empty. */
+    tf_source_column *columns;
+    const char **names;
+    size_t column_count;
+};
+
+/* A column's place in a relation, or NULL if those files lack it. */
+const tf_relation_column *tf_source_column_in(const tf_source *source, const tf_relation *relation,
+                                              size_t column);
+
+/* Adds a FROM clause in which column N is tiffin_N, null if the files lack it. With `operands`, it
+ * also has the computed columns, which needs tf_source_survey_operands first. */
+void tf_source_from(const tf_source *source, const tf_relation *relation, const size_t *files,
+                    size_t count, bool operands, tf_buffer *sql);
+tiffin_status tf_source_survey_operands(tf_source *source, tiffin_error *error);
+
+/* Adds tiffin_N, read as its inferred type if it is text in this relation. */
+void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column, tf_buffer *sql);
+
+#endif

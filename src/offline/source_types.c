@@ -1,0 +1,226 @@
+/* Working out the types and spellings of a source's columns. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "offline/source_internal.h"
+
+enum { TOP_ROWS = 2048 };
+
+/* ---- Surveys ---- */
+
+typedef struct {
+    tf_survey *surveys; /* For each worker, one for each column. */
+    size_t count;
+} surveying;
+
+static tiffin_status see_rows(void *context, const tf_source_rows *rows, tiffin_error *error)
+{
+    surveying *s = context;
+    for (size_t i = 0; i < s->count; i++) {
+        for (size_t row = 0; rows->columns[i].kind == TIFFIN_STRING && row < rows->rows; row++) {
+            tiffin_value value;
+            TF_TRY(tf_column_get(&rows->columns[i], row, rows->scratch, &value, error));
+            if (value.kind != TIFFIN_NULL)
+                tf_survey_see(&s->surveys[rows->worker * s->count + i], value.text);
+        }
+    }
+    return TIFFIN_OK;
+}
+
+/* Surveys each column to the depth that `wanted` gives for it, unless that has been done. */
+static tiffin_status survey(tf_source *source, const tf_survey_depth *wanted, tiffin_error *error)
+{
+    size_t *columns = TF_NEW(source->arena, size_t, source->column_count);
+    size_t workers = source->engine->allowance.threads;
+    for (tf_survey_depth depth = TF_SURVEYED_TOP; depth <= TF_SURVEYED_ALL; depth++) {
+        surveying s = {0};
+        for (size_t i = 0; columns != NULL && i < source->column_count; i++)
+            if (wanted[i] == depth && source->columns[i].depth < depth)
+                columns[s.count++] = i;
+        if (columns == NULL || !(s.surveys = TF_NEW(source->arena, tf_survey, workers * s.count)))
+            return tf_no_memory(error);
+        tf_source_scan scan = {columns, s.count, .limit = depth == TF_SURVEYED_TOP ? TOP_ROWS : 0};
+        if (s.count > 0)
+            TF_TRY(tf_source_read(source, &scan, see_rows, &s, error));
+        for (size_t i = 0; i < s.count; i++) {
+            tf_source_column *column = &source->columns[columns[i]];
+            column->depth = depth;
+            column->survey = (tf_survey){.style = source->definition->style};
+            for (size_t worker = 0; worker < workers; worker++)
+                tf_survey_merge(&column->survey, &s.surveys[worker * s.count + i]);
+        }
+    }
+    return TIFFIN_OK;
+}
+
+/* All of it where some file leaves the type to the values, the top where it is only ever a string,
+ * and none where it is never text. */
+static tf_survey_depth depth_for_type(const tf_source *source, size_t column)
+{
+    tf_survey_depth depth = TF_UNSURVEYED;
+    for (size_t i = 0; i < source->relation_count; i++) {
+        const tf_relation_column *in = tf_source_column_in(source, &source->relations[i], column);
+        if (in != NULL && (in->typing == TF_TEXT || in->typing == TF_TEXT_OR_TIMES))
+            return TF_SURVEYED_ALL;
+        if (in != NULL && in->type->kind == TIFFIN_STRING)
+            depth = TF_SURVEYED_TOP;
+    }
+    return depth;
+}
+
+tiffin_status tf_source_survey_operands(tf_source *source, tiffin_error *error)
+{
+    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
+    if (wanted == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < source->column_count; i++)
+        if (source->columns[i].is_operand && depth_for_type(source, i) == TF_SURVEYED_ALL)
+            wanted[i] = TF_SURVEYED_ALL;
+    return survey(source, wanted, error);
+}
+
+tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const tf_field *fields,
+                               size_t count, tf_style *out, tiffin_error *error)
+{
+    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
+    if (wanted == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        tiffin_kind kind = fields[i].type->kind;
+        bool spelled = (tf_kind_width(kind) != 0 && kind != TIFFIN_BOOL) || kind == TIFFIN_DECIMAL;
+        if (spelled && depth_for_type(source, columns[i]) != TF_UNSURVEYED)
+            wanted[columns[i]] = TF_SURVEYED_TOP;
+    }
+    TF_TRY(survey(source, wanted, error));
+    for (size_t i = 0; i < source->column_count; i++) {
+        const tf_survey *top = &source->columns[i].survey;
+        if (wanted[i] && ((top->needs_order && !top->style.date_order) ||
+                          (top->needs_mark && !top->style.decimal_mark)))
+            wanted[i] = TF_SURVEYED_ALL;
+    }
+    TF_TRY(survey(source, wanted, error));
+    for (size_t i = 0; i < count; i++)
+        out[i] = wanted[columns[i]] ? source->columns[columns[i]].survey.style : source->definition->style;
+    return TIFFIN_OK;
+}
+
+/* ---- Types ---- */
+
+static const tf_type *type_in(const tf_source *source, const tf_relation_column *in, size_t column)
+{
+    if (in->typing == TF_TYPED || in->typing == TF_TEXT_OF_TYPE)
+        return in->type;
+    return tf_type_of(tf_survey_kind(&source->columns[column].survey, in->typing == TF_TEXT));
+}
+
+/* The type for a column that files disagree on. Where none holds both, the first stands, and the
+ * values that do not fit it are named when they are read. */
+static const tf_type *wider(const tf_type *a, const tf_type *b)
+{
+    if (a == NULL || a->kind == b->kind)
+        return a ? a : b;
+    if (tf_kind_is_integer(a->kind) && tf_kind_is_integer(b->kind))
+        return tf_type_of(TIFFIN_INT64);
+    if (a->kind >= TIFFIN_INT32 && b->kind >= TIFFIN_INT32 && TF_MAX(a->kind, b->kind) <= TIFFIN_FLOAT64)
+        return tf_type_of(TIFFIN_FLOAT64);
+    return a->kind == TIFFIN_DATE && b->kind == TIFFIN_TIMESTAMP ? b : a;
+}
+
+static tiffin_status infer_computed(tf_source *source, size_t column, const tf_type **out,
+                                    tiffin_error *error)
+{
+    TF_TRY(tf_source_survey_operands(source, error));
+    tf_buffer sql = {0};
+    tf_field *fields;
+    size_t count;
+    tf_buffer_printf(&sql, "SELECT tiffin_%zu FROM ", column);
+    tf_source_from(source, source->relations, source->relations->files, 1, true, &sql);
+    /* In a filter, SQL allows only what depends on one row. */
+    tf_buffer_text(&sql, " WHERE ");
+    tf_sql_expression(&sql, source->columns[column].expression);
+    tf_buffer_text(&sql, " IS NULL");
+    if (tf_query_fields(source->engine, &sql, source->arena, &fields, &count, error) != TIFFIN_OK)
+        return tf_fail_at(error, "computed column '%s'", source->columns[column].original);
+    if ((*out = fields[0].type) == NULL)
+        return tf_invalid(error, "computed column '%s' has a type that no feature can have; cast it",
+                          source->columns[column].original);
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t count, tf_inferred *out,
+                              tiffin_error *error)
+{
+    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
+    if (wanted == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        wanted[columns[i]] = depth_for_type(source, columns[i]);
+    TF_TRY(survey(source, wanted, error));
+    for (size_t i = 0; i < count; i++) {
+        const tf_source_column *column = &source->columns[columns[i]];
+        out[i] = (tf_inferred){NULL, 2 * column->survey.date_like > column->survey.values};
+        if (column->expression != NULL)
+            TF_TRY(infer_computed(source, columns[i], &out[i].type, error));
+        for (size_t j = 0; j < source->relation_count; j++) {
+            const tf_relation_column *in = tf_source_column_in(source, &source->relations[j], columns[i]);
+            out[i].type = in ? wider(out[i].type, type_in(source, in, columns[i])) : out[i].type;
+        }
+    }
+    return TIFFIN_OK;
+}
+
+void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column, tf_buffer *sql)
+{
+    const tf_relation_column *in = tf_source_column_in(source, relation, column);
+    const tf_type *type = in && in->typing != TF_TYPED ? type_in(source, in, column) : NULL;
+    char name[32];
+    snprintf(name, sizeof name, "tiffin_%zu", column);
+    if (type != NULL && in->typing != TF_TEXT_OF_TYPE && type->kind != TIFFIN_STRING) {
+        tf_sql_read_as(sql, name, source->columns[column].original, type->kind,
+                       source->columns[column].survey.style);
+        return;
+    }
+    tf_buffer_text(sql, name);
+    if (type != NULL)
+        tf_sql_from_carrier(sql, type);
+}
+
+/* A column that is only passed through stays text rather than fail for being ambiguous. */
+static bool stays_text(const tf_source *source, size_t column, const char *const *as_text, size_t count)
+{
+    const tf_survey *survey = &source->columns[column].survey;
+    return tf_column_index(source->names[column], as_text, count) < count ||
+           (survey->needs_order && !survey->style.date_order) ||
+           (survey->needs_comma_settled && !survey->style.decimal_mark);
+}
+
+tiffin_status tf_source_select(tf_source *source, const char *const *as_text, size_t count,
+                               tf_buffer *sql, tiffin_error *error)
+{
+    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
+    if (wanted == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < source->column_count; i++)
+        wanted[i] = depth_for_type(source, i) == TF_SURVEYED_ALL ? TF_SURVEYED_ALL : TF_UNSURVEYED;
+    TF_TRY(survey(source, wanted, error));
+    for (const tf_relation *relation = source->relations;
+         relation < source->relations + source->relation_count; relation++) {
+        tf_buffer_text(sql, relation == source->relations ? "SELECT " : " UNION ALL SELECT ");
+        for (size_t i = 0; i < source->column_count; i++) {
+            const tf_relation_column *in = tf_source_column_in(source, relation, i);
+            bool as_it_is = in == NULL || in->typing == TF_TYPED || stays_text(source, i, as_text, count);
+            tf_buffer_text(sql, i == 0 ? "" : ", ");
+            if (as_it_is)
+                tf_buffer_printf(sql, "tiffin_%zu", i);
+            else
+                tf_source_typed(source, relation, i, sql);
+            if (!as_it_is && type_in(source, in, i)->kind == TIFFIN_TIMESTAMP)
+                tf_buffer_text(sql, "::TIMESTAMPTZ_NS");
+            tf_buffer_text(sql, " AS ");
+            tf_sql_name(sql, source->names[i]);
+        }
+        tf_buffer_text(sql, " FROM ");
+        tf_source_from(source, relation, relation->files, relation->file_count, false, sql);
+    }
+    return TIFFIN_OK;
+}

@@ -1,0 +1,101 @@
+#include "offline/survey.h"
+
+#include "base/number.h"
+#include "base/text.h"
+
+/* Codes such as 007 or +4712345678, and integers too long to hold, are text: as numbers they would
+ * lose something. */
+static bool see_number(tf_survey *survey, tiffin_text text)
+{
+    const char *digits = text.data + (text.data[0] == '-'), *end = text.data + text.size;
+    bool is_code = (end - digits > 1 && digits[0] == '0' && tf_is_digit(digits[1])) ||
+                   (text.data[0] == '+' && text.size > 8 && !memchr(text.data, '.', text.size));
+    tf_written_number number;
+    tf_number_read(text, 0, &number);
+    bool ambiguous = number.ambiguous, unproven = !number.decimal_mark && memchr(text.data, '.', text.size);
+    if (ambiguous)
+        tf_number_read(text, ',', &number);
+    int64_t integer;
+    double real;
+    bool is_integer = tf_parse_integer(number.plain, &integer);
+    if (!is_integer && !tf_parse_double(number.plain, &real))
+        return false;
+    bool only_digits = true;
+    for (const char *c = digits; c < end; c++)
+        only_digits &= tf_is_digit(*c);
+    survey->integers += is_integer && !is_code;
+    survey->reals += !is_integer && !is_code && !only_digits;
+    survey->needs_comma_settled |= ambiguous;
+    survey->needs_mark |= ambiguous || unproven;
+    if (survey->style.decimal_mark == 0)
+        survey->style.decimal_mark = number.decimal_mark;
+    return true;
+}
+
+/* Three runs of digits with the same dash or slash between them, the middle one short. */
+static bool is_date_like(tiffin_text text)
+{
+    size_t runs[3] = {0}, run = 0;
+    char mark = 0;
+    for (const char *c = text.data; c < text.data + text.size && *c != ' ' && *c != 'T'; c++) {
+        if (tf_is_digit(*c))
+            runs[run]++;
+        else if (++run == 3 || (*c != '-' && *c != '/' && *c != '.') || (mark != 0 && *c != mark))
+            return false;
+        else
+            mark = *c;
+    }
+    size_t shortest = mark == '.' ? 2 : 1; /* Or it may be a version number. */
+    return runs[0] >= shortest && runs[0] <= 4 && runs[1] >= shortest && runs[1] <= 2 &&
+           runs[2] >= shortest && runs[2] <= 4;
+}
+
+void tf_survey_see(tf_survey *survey, tiffin_text text)
+{
+    text = tf_text_trim(text);
+    if (tf_text_means_null(text))
+        return;
+    survey->values++;
+    survey->booleans += tf_text_is(text, "true") || tf_text_is(text, "false");
+    tf_written_time time;
+    tf_time_reading reading = tf_time_read(text, TF_ORDER_UNKNOWN, &time);
+    if (see_number(survey, text))
+        return;
+    survey->date_like += reading != TF_TIME_MALFORMED || is_date_like(text);
+    if (reading == TF_TIME_MALFORMED)
+        return;
+    survey->times += time.has_clock;
+    survey->dates += !time.has_clock;
+    survey->needs_order |= reading == TF_TIME_AMBIGUOUS;
+    if (survey->style.date_order == TF_ORDER_UNKNOWN)
+        survey->style.date_order = time.order;
+}
+
+void tf_survey_merge(tf_survey *survey, const tf_survey *other)
+{
+    survey->values += other->values;
+    survey->integers += other->integers;
+    survey->reals += other->reals;
+    survey->booleans += other->booleans;
+    survey->dates += other->dates;
+    survey->times += other->times;
+    survey->date_like += other->date_like;
+    survey->needs_order |= other->needs_order;
+    survey->needs_mark |= other->needs_mark;
+    survey->needs_comma_settled |= other->needs_comma_settled;
+    if (survey->style.date_order == TF_ORDER_UNKNOWN)
+        survey->style.date_order = other->style.date_order;
+    if (survey->style.decimal_mark == 0)
+        survey->style.decimal_mark = other->style.decimal_mark;
+}
+
+tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind)
+{
+    if (survey->values == 0)
+        return TIFFIN_STRING;
+    if (survey->dates + survey->times == survey->values)
+        return survey->times > 0 ? TIFFIN_TIMESTAMP : TIFFIN_DATE;
+    if (any_kind && survey->integers + survey->reals == survey->values)
+        return survey->reals > 0 ? TIFFIN_FLOAT64 : TIFFIN_INT64;
+    return any_kind && survey->booleans == survey->values ? TIFFIN_BOOL : TIFFIN_STRING;
+}

@@ -1,0 +1,23 @@
+/* What the values of a column of text say about its type and its spelling. */
+#ifndef TF_OFFLINE_SURVEY_H
+#define TF_OFFLINE_SURVEY_H
+
+#include "model/value.h"
+
+/* Zeroed, it has seen nothing. */
+typedef struct {
+    size_t values; /* Those that do not stand for null. */
+    size_t integers, reals, booleans, dates, times;
+    size_t date_like; /* Including those that are not sound dates, or have two-digit years. */
+    tf_style style;   /* The first that a value proved. */
+    /* Whether some value would be read differently in another style. */
+    bool needs_order, needs_mark, needs_comma_settled;
+} tf_survey;
+
+void tf_survey_see(tf_survey *survey, tiffin_text text);
+void tf_survey_merge(tf_survey *survey, const tf_survey *other);
+
+/* The narrowest kind that holds every value. Unless `any_kind`, only times are told from text. */
+tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind);
+
+#endif
