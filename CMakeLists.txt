@@ -34,6 +34,7 @@ add_library(tiffin_core OBJECT ${core_sources})
 target_include_directories(tiffin_core PUBLIC include src)
 target_include_directories(tiffin_core SYSTEM PUBLIC ${DUCKDB_INCLUDE_DIR})
 target_link_libraries(tiffin_core PUBLIC tiffin_dependencies)
+include(cmake/RedisScripts.cmake)
 
 add_library(tiffin SHARED)
 target_link_libraries(tiffin PRIVATE tiffin_core)

@@ -1,8 +1,11 @@
 """What every suite shares: the built program, the outside test files, and the markers."""
 
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -94,3 +97,55 @@ def compiler_env(installed):
     """The variables by which pkg-config and the loader find the installed library."""
     pkgconfig = next(installed.rglob("tiffin.pc")).parent
     return {"PKG_CONFIG_PATH": str(pkgconfig), "LD_LIBRARY_PATH": str(pkgconfig.parent)}
+
+
+class RedisServer:
+    """A real server on loopback, which keeps nothing when it stops and starts on the same port."""
+
+    def __init__(self, program, options, folder, tls):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self.log = folder / "log"
+        ports = ["--port", 0, "--tls-port", self.port] if tls else ["--port", self.port]
+        self.command = [program, "--bind", "127.0.0.1", *ports, "--save", "", *options]
+        self.process = None
+
+    @property
+    def pid(self):
+        return self.process.pid
+
+    def start(self):
+        with self.log.open("w") as log:
+            command = list(map(str, self.command))
+            self.process = subprocess.Popen(command, cwd=self.log.parent, stdout=log, stderr=log)
+        deadline = time.monotonic() + 30
+        while "Ready to accept connections" not in self.log.read_text():
+            assert self.process.poll() is None and time.monotonic() < deadline, self.log.read_text()
+            time.sleep(0.005)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture
+def start_redis(tmp_path_factory, unavailable):
+    """`start_redis("--requirepass", "x", program="valkey-server")` gives a running RedisServer."""
+    servers = []
+
+    def start(*options, program="redis-server", tls=False):
+        if not shutil.which(program):
+            unavailable(f"{program} is not installed")
+        servers.append(RedisServer(program, options, tmp_path_factory.mktemp("redis"), tls))
+        servers[-1].start()
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()

@@ -16,6 +16,8 @@ static tiffin_status open_by_type(const tf_config *config, tf_online **out, tiff
     const char *type = config->online_type;
     if (type == NULL || tf_same(type, "lmdb") || tf_same(type, "sqlite"))
         return tf_lmdb_open(config, out, error);
+    if (tf_same(type, "redis"))
+        return tf_redis_open(config, out, error);
     if (tf_same(type, "remote"))
         return tf_remote_open(config, out, error);
     return tf_fail(error, TIFFIN_UNSUPPORTED,

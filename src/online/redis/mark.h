@@ -1,0 +1,51 @@
+/* The mark: Tiffin's one extra field for each view in a hash, "_tf:<view>", beside Feast's
+ * "_ts:<view>". It counts only while that field holds the mark's own event time; otherwise Feast
+ * has written since. mark.lua reads it on the server.
+ *
+ *   u8 format | u8 size of the project's name | generation | rank | field set | u16 slots | losses
+ *   rank = 5 bytes of seconds, 3 of microseconds, 2 of nanoseconds | created | sequence | u8 origin
+ *
+ * Numbers have 8 bytes unless it says otherwise, and are big-endian and biased, so that their bytes
+ * sort as they do. The field set is the id under which the project's ledger lists the fields that
+ * were written. Each loss is a feature's field and then its value in wire form, where Feast's bytes
+ * cannot hold that. With no losses a mark is under 64 bytes, past which Redis would give the whole
+ * hash a form several times as large. */
+#ifndef TF_ONLINE_REDIS_MARK_H
+#define TF_ONLINE_REDIS_MARK_H
+
+#include "online/backend.h"
+
+#define TF_TIME_FIELD "_ts:"
+#define TF_MARK_FIELD "_tf:"
+
+void tf_mark_put_generation(tf_buffer *out, uint64_t generation);
+void tf_mark_put_rank(tf_buffer *out, const tf_stamp *stamp);
+/* All but the losses. */
+void tf_mark_begin(tf_buffer *out, const char *project, const tf_stamp *stamp, uint64_t field_set,
+                   size_t slot_count);
+void tf_mark_add_loss(tf_buffer *out, uint32_t field, const tiffin_value *value);
+
+/* The oldest generation that may be served. Generations are the times of applies, so those of two
+ * registries differ although their definitions agree. Only a view that has itself been changed has
+ * reason to doubt an older one. */
+static inline uint64_t tf_oldest_generation(const tf_view *view)
+{
+    return view->has_past ? view->generation : 0;
+}
+
+typedef struct {
+    bool exists;
+    bool marked; /* Tiffin wrote it. */
+    tf_stamp stamp;
+    size_t slot_count; /* Slots from here on are of features that were added later. */
+    tiffin_text losses;
+} tf_standing;
+
+/* What a view's two fields say of its compartment. `data` is NULL for a field that is absent. */
+tiffin_status tf_mark_read(const tf_view *view, tiffin_text time, tiffin_text mark,
+                           tf_standing *out, tiffin_error *error);
+tiffin_status tf_mark_take_loss(tiffin_text *losses, tf_arena *arena, uint32_t *field,
+                                tiffin_value *value, tiffin_error *error);
+tiffin_status tf_mark_too_new(tiffin_error *error);
+
+#endif

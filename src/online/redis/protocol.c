@@ -1,0 +1,136 @@
+#include "online/redis/protocol.h"
+
+#include "base/number.h"
+#include "base/text.h"
+
+enum { HEADER_SIZE_MAX = 1 + TF_NUMBER_TEXT_SIZE + 2 };
+
+static char *end_line(char *at)
+{
+    *at++ = '\r';
+    *at++ = '\n';
+    return at;
+}
+
+static char *put_header(char *at, char type, size_t number)
+{
+    *at++ = type;
+    if (number < 10)
+        *at++ = (char)('0' + number);
+    else
+        at += tf_format_integer((int64_t)number, at);
+    return end_line(at);
+}
+
+void tf_command_begin(tf_commands *commands, size_t words)
+{
+    char header[HEADER_SIZE_MAX];
+    tf_buffer_add(&commands->bytes, header, (size_t)(put_header(header, '*', words) - header));
+    commands->count++;
+}
+
+void tf_command_word(tf_buffer *out, tiffin_text word)
+{
+    char *at = tf_buffer_reserve(out, HEADER_SIZE_MAX + word.size + 2);
+    if (at == NULL)
+        return;
+    at = put_header(at, '$', word.size);
+    if (word.size > 0)
+        memcpy(at, word.data, word.size);
+    out->size = (size_t)(end_line(at + word.size) - out->data);
+}
+
+void tf_command_number(tf_buffer *out, int64_t number)
+{
+    char digits[TF_NUMBER_TEXT_SIZE];
+    tf_command_word(out, (tiffin_text){digits, tf_format_integer(number, digits)});
+}
+
+void tf_command(tf_commands *commands, const char *const *words)
+{
+    size_t count = 0;
+    while (words[count] != NULL)
+        count++;
+    tf_command_begin(commands, count);
+    for (size_t i = 0; i < count; i++)
+        tf_command_word(&commands->bytes, tf_text(words[i]));
+}
+
+#if HIREDIS_MAJOR >= 1
+typedef size_t item_count;
+#else
+typedef int item_count;
+#endif
+
+static tf_arena *arena_of(const redisReadTask *task)
+{
+    return *(tf_arena **)task->privdata;
+}
+
+static void *place(const redisReadTask *task, tf_reply reply)
+{
+    tf_reply *parent = task->parent ? task->parent->obj : NULL;
+    tf_reply *out = parent ? &parent->items[task->idx] : TF_UNSET(arena_of(task), tf_reply, 1);
+    if (out != NULL)
+        *out = reply;
+    return out;
+}
+
+static void *make_string(const redisReadTask *task, char *data, size_t size)
+{
+    tiffin_text text = {tf_arena_copy(arena_of(task), data, size), size};
+    return text.data ? place(task, (tf_reply){task->type, text}) : NULL;
+}
+
+static void *make_array(const redisReadTask *task, item_count count)
+{
+    tf_reply *items = TF_UNSET(arena_of(task), tf_reply, (size_t)count);
+    return items ? place(task, (tf_reply){task->type, .count = (size_t)count, .items = items})
+                 : NULL;
+}
+
+static void *make_integer(const redisReadTask *task, long long integer)
+{
+    return place(task, (tf_reply){REDIS_REPLY_INTEGER, .integer = integer});
+}
+
+static void *make_nil(const redisReadTask *task)
+{
+    return place(task, (tf_reply){REDIS_REPLY_NIL});
+}
+
+#if HIREDIS_MAJOR >= 1
+/* These belong to a later protocol than Tiffin asks for. Left out, hiredis would make up pointers.
+ */
+static void *refuse_double(const redisReadTask *task, double real, char *text, size_t size)
+{
+    (void)task, (void)real, (void)text, (void)size;
+    return NULL;
+}
+
+static void *refuse_bool(const redisReadTask *task, int truth)
+{
+    (void)task, (void)truth;
+    return NULL;
+}
+#endif
+
+redisReader *tf_reply_reader_new(tf_arena **arena)
+{
+    static redisReplyObjectFunctions functions = {
+        .createString = make_string,
+        .createArray = make_array,
+        .createInteger = make_integer,
+        .createNil = make_nil,
+#if HIREDIS_MAJOR >= 1
+        .createDouble = refuse_double,
+        .createBool = refuse_bool,
+#endif
+    };
+    redisReader *reader = redisReaderCreateWithFunctions(&functions);
+    if (reader != NULL) {
+        reader->privdata = (void *)arena;
+        reader->maxbuf = 1 << 20; /* A smaller buffer would be made anew for each long reply. */
+    }
+    return reader;
+}

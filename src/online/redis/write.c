@@ -1,0 +1,202 @@
+/* Writes, as calls of write.lua.
+ *
+ * Each call carries the script's text, which the server hashes to find it compiled. EVALSHA would
+ * save a little, but after a restart or a flush some calls of a pipeline could fail while later
+ * ones succeed, and writes would no longer take effect in order. */
+#include "base/hash.h"
+#include "online/redis/feast_value.h"
+#include "online/redis/store.h"
+#include "redis_scripts.h"
+
+enum {
+    /* A script holds up every other client, so a call ends at the first record past either. */
+    CALL_WORDS = 1500,
+    CALL_BYTES = 256 << 10,
+    PIPELINE_CALLS = 16,
+    VIEW_WORDS = 7,
+};
+
+bool tf_field_set_of(const tf_view *view, tf_arena *arena, tf_field_set *out)
+{
+    if ((out->fields = TF_UNSET(arena, uint32_t, view->feature_count)) == NULL)
+        return false;
+    out->id = view->id ^ view->keyspace;
+    for (size_t i = 0; i < view->feature_count; i++) {
+        const char *name = view->features[i].name;
+        out->fields[i] = tf_feast_field(view->name, name);
+        out->id = XXH3_64bits_withSeed(name, strlen(name), out->id);
+    }
+    return true;
+}
+
+typedef struct {
+    tf_redis *store;
+    tf_arena arena; /* Lasts for one pipeline. */
+    tf_commands commands;
+    /* The call that is being made. */
+    tf_buffer keys, words;
+    size_t word_count;
+    const tf_view *view;
+    tf_field_set set;
+    tf_buffer prefix;
+    /* The write that is being made. */
+    tf_buffer word, mark, values;
+} writer;
+
+/* Moves `word` to the end of `out`. */
+static void move_word(tf_buffer *out, tf_buffer *word)
+{
+    tf_command_word(out, tf_buffer_view(word));
+    out->failed |= word->failed;
+    tf_buffer_clear(word);
+}
+
+static tiffin_status put_view(writer *self, const tf_view *view, tiffin_error *error)
+{
+    if (!tf_field_set_of(view, &self->arena, &self->set))
+        return tf_no_memory(error);
+    self->view = view;
+    tf_buffer_clear(&self->prefix);
+    tf_feast_key_prefix(&self->prefix, self->store->config, view);
+
+    tf_buffer *out = &self->words, *word = &self->word;
+    tf_command_word(out, tf_text("view"));
+    tf_command_word(out, tf_text(view->name));
+    tf_mark_put_generation(word, tf_oldest_generation(view));
+    move_word(out, word);
+    tf_command_word(out, (tiffin_text){(char *)&self->set.id, sizeof self->set.id});
+    tf_command_word(out, (tiffin_text){(char *)self->set.fields, 4 * view->feature_count});
+    tf_command_word(out, (tiffin_text){(const char *)&view->keyspace, sizeof view->keyspace});
+    for (size_t i = 0; i < view->feature_count; i++) {
+        const char *name = view->features[i].name;
+        tf_buffer_u32(word, (uint32_t)XXH3_64bits_withSeed(name, strlen(name), view->id));
+    }
+    move_word(out, word);
+    self->word_count += VIEW_WORDS;
+    return tf_buffer_status(&self->prefix, error);
+}
+
+static tiffin_status put_row(writer *self, const tf_write *write, tiffin_error *error)
+{
+    const tf_view *view = write->view;
+    size_t slot_count = tf_row_slot_count(write->row);
+    tf_mark_begin(&self->mark, self->store->config->project, &write->stamp, self->set.id,
+                  slot_count);
+    tf_buffer_clear(&self->values);
+    for (size_t i = 0; i < view->feature_count; i++) {
+        const tf_feature *feature = &view->features[i];
+        tiffin_value value = {0};
+        if (feature->slot.index < slot_count)
+            TF_TRY(tf_row_get(write->row, &feature->slot, &self->arena, &value, error));
+        if (!tf_feast_value_write(&self->word, &value, feature->type))
+            tf_mark_add_loss(&self->mark, self->set.fields[i], &value);
+        move_word(&self->values, &self->word);
+    }
+    tf_feast_time_write(&self->word, write->stamp.rank.event);
+    move_word(&self->words, &self->word);
+    move_word(&self->words, &self->mark);
+    tf_buffer_add(&self->words, self->values.data, self->values.size);
+    self->word_count += 2 + view->feature_count;
+    return tf_buffer_status(&self->values, error);
+}
+
+static tiffin_status put_write(writer *self, const tf_write *write, tiffin_error *error)
+{
+    static const char modes[] = {
+        [TF_PUT_IF_NEWER] = 'p', [TF_REPLACE_IF] = 'r', [TF_DELETE_IF] = 'd'};
+    if (write->view != self->view)
+        TF_TRY(put_view(self, write->view, error));
+    tf_buffer_add(&self->word, self->prefix.data, self->prefix.size);
+    if (!tf_feast_key_finish(&self->word, self->store->config, write->view, write->key))
+        return tf_invalid(error, "a key does not fit the types of the view '%s'",
+                          write->view->name);
+    move_word(&self->keys, &self->word);
+
+    tf_buffer_char(&self->word, modes[write->mode]);
+    if (write->mode != TF_PUT_IF_NEWER)
+        tf_mark_put_rank(&self->word, write->expected);
+    move_word(&self->words, &self->word);
+    self->word_count++;
+    return write->mode == TF_DELETE_IF ? TIFFIN_OK : put_row(self, write, error);
+}
+
+/* Adds one call to the pipeline, for the first `*taken` of the writes. */
+static tiffin_status put_call(writer *self, const tf_write *writes, size_t count, size_t *taken,
+                              tiffin_error *error)
+{
+    tf_buffer_clear(&self->keys);
+    tf_buffer_clear(&self->words);
+    self->word_count = 0;
+    self->view = NULL;
+    size_t next = 0;
+    while (next < count && self->word_count < CALL_WORDS &&
+           self->keys.size + self->words.size < CALL_BYTES) {
+        for (size_t run = tf_writes_to_record(writes + next, count - next); run > 0; run--)
+            TF_TRY(put_write(self, &writes[next++], error));
+    }
+    *taken = next;
+
+    tf_buffer *out = &self->commands.bytes;
+    tf_command_begin(&self->commands, 5 + next + self->word_count);
+    tf_command_word(out, tf_text("EVAL"));
+    tf_command_word(out, tf_text(WRITE_SCRIPT));
+    tf_command_number(out, (int64_t)next + 1);
+    tf_command_word(out, tf_text(self->store->ledger));
+    tf_buffer_add(out, self->keys.data, self->keys.size);
+    tf_command_number(out, self->store->client.settings.key_ttl_seconds);
+    tf_buffer_add(out, self->words.data, self->words.size);
+    return self->keys.failed || self->words.failed ? tf_no_memory(error) : TIFFIN_OK;
+}
+
+static tiffin_status take_reply(const tf_client *client, const tf_reply *reply, tf_write *writes,
+                                size_t count, tiffin_error *error)
+{
+    if (reply->text.size == count) {
+        for (size_t i = 0; i < count; i++)
+            writes[i].applied = reply->text.data[i] == '1';
+        return TIFFIN_OK;
+    }
+    if (!tf_reply_has(reply, 2) || reply->items[0].count - 1 >= count)
+        return tf_client_puzzled(client, error);
+    const tf_view *view = writes[reply->items[0].integer - 1].view;
+    size_t feature = reply->items[1].count - 1;
+    if (feature >= view->feature_count)
+        return tf_mark_too_new(error);
+    return tf_invalid(error,
+                      "in Feast's layout on Redis, '%s:%s' would share a field with another "
+                      "feature, since their names hash alike; rename it",
+                      view->name, view->features[feature].name);
+}
+
+static tiffin_status run_pipeline(writer *self, tf_write *writes, size_t count, size_t *taken,
+                                  tiffin_error *error)
+{
+    tf_arena_reset(&self->arena);
+    tf_commands_clear(&self->commands);
+    size_t sizes[PIPELINE_CALLS], calls = 0;
+    for (*taken = 0; *taken < count && calls < PIPELINE_CALLS; *taken += sizes[calls++])
+        TF_TRY(put_call(self, writes + *taken, count - *taken, &sizes[calls], error));
+    self->commands.bulk |= calls > 1;
+    tf_client *client = &self->store->client;
+    tf_reply *replies;
+    TF_TRY(tf_client_run(client, &self->commands, &self->arena, &replies, error));
+    for (size_t i = 0; i < calls; writes += sizes[i++])
+        TF_TRY(take_reply(client, &replies[i], writes, sizes[i], error));
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_redis_write(tf_online *self, tf_write *writes, size_t count, tiffin_error *error)
+{
+    writer work = {(tf_redis *)self};
+    tiffin_status status = TIFFIN_OK;
+    for (size_t i = 0; i < count; i++)
+        writes[i].applied = false;
+    for (size_t done = 0, taken; done < count && status == TIFFIN_OK; done += taken)
+        status = run_pipeline(&work, writes + done, count - done, &taken, error);
+    tf_buffer *buffers[] = {&work.commands.bytes, &work.keys, &work.words, &work.prefix,
+                            &work.word,           &work.mark, &work.values};
+    for (size_t i = 0; i < TF_COUNT(buffers); i++)
+        tf_buffer_free(buffers[i]);
+    tf_arena_free(&work.arena);
+    return status;
+}

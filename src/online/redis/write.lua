@@ -1,0 +1,102 @@
+-- Writes compartments, each only if the rule of its mode allows. write.c is the caller.
+--
+--   KEYS  the ledger, then a hash for each write
+--   ARGV  the TTL, then for each write: 'view' and its description if that differs from the last
+--         one's; then the mode (with the expected rank), the time, the mark and the values
+--
+-- It returns a '1' or '0' for each write, or else the number of the write that it stopped at, and
+-- that of the feature whose field is taken (0 for a mark of a later format).
+local ttl = ARGV[1]
+
+local function below(a, b, size)
+  for at = 1, size do
+    local x, y = byte(a, at), byte(b, at)
+    if x ~= y then return x < y end
+  end
+  return false
+end
+
+-- Enters a field set in the ledger. Two names can hash to one field, so each field has an owner.
+local function register(view, keyspace, owners)
+  if call('HEXISTS', ledger, view.set) == 1 then return end
+  for i, field in ipairs(view.fields) do
+    local owner = sub(owners, 4 * i - 3, 4 * i)
+    call('HSETNX', ledger, keyspace .. field, owner)
+    if call('HGET', ledger, keyspace .. field) ~= owner then return i end
+  end
+  call('HSET', ledger, view.set, table.concat(view.fields))
+end
+
+local function open_view(name, oldest, set, fields)
+  local view = {oldest = oldest, set = set, fields = add_fields({}, fields, {}), has = {}}
+  view.words = {'_ts:' .. name, '', '_tf:' .. name, ''}
+  for i, field in ipairs(view.fields) do
+    view.has[field], view.words[2 * i + 3], view.words[2 * i + 4] = true, field, ''
+  end
+  return view
+end
+
+-- The rank of what a read would find, and the mark if it counts.
+local function standing(view, time, mark)
+  if not time then return end
+  local event, seconds = event_of(time)
+  if not event then return end
+  if matches(mark, event) then
+    return not below(sub(mark, 3, 10), view.oldest, 8) and sub(mark, 11, 37), mark
+  end
+  return math.abs(seconds) <= 9223372035 and event .. string.rep('\0', 17)
+end
+
+local function allowed(mode, mark, rank)
+  if mode ~= 'p' then return rank == sub(mode, 2) end
+  -- An online write wins a tie of times, so its sequence is left out.
+  return not rank or not below(sub(mark, 11, 36), rank, byte(mark, 37) == 2 and 18 or 26)
+end
+
+local function holds_values(key, fields, at)
+  for first = 1, #fields, 1000 do
+    local stored = call('HMGET', key, unpack(fields, first, math.min(first + 999, #fields)))
+    for i = 1, #stored do
+      if stored[i] ~= ARGV[at + first + i] then return false end
+    end
+  end
+  return true
+end
+
+local function write(key, view, at, time, found)
+  local mode, mark, words = ARGV[at], ARGV[at + 2], view.words
+  local rank, old = standing(view, time, found)
+  if not allowed(mode, mark, rank) then return '0' end
+  -- A row is taken whole, so the fields of features that it no longer has must go.
+  if old and field_set(old) ~= view.set then
+    call_in_parts('HDEL', key, add_fields({}, fields_of(old), view.has))
+  end
+  if byte(mode) == byte('d') then
+    call_in_parts('HDEL', key, view.fields)
+    call('HDEL', key, words[1], words[3])
+    return '1'
+  end
+  local same = old == mark and holds_values(key, view.fields, at + 1)
+  if not same then
+    for i = 1, #view.fields + 2 do words[2 * i] = ARGV[at + i] end
+    call_in_parts('HSET', key, words)
+  end
+  if ttl ~= '0' then call('EXPIRE', key, ttl) end
+  return same and '0' or '1'
+end
+
+local applied, at, view = {}, 2, nil
+for i = 1, #KEYS - 1 do
+  if ARGV[at] == 'view' then
+    view = open_view(unpack(ARGV, at + 1, at + 4))
+    local taken = register(view, ARGV[at + 5], ARGV[at + 6])
+    if taken then return {i, taken} end
+    at = at + 7
+  end
+  local key = KEYS[i + 1]
+  local stored = call('HMGET', key, view.words[1], view.words[3])
+  if too_new(stored[2]) then return {i, 0} end
+  applied[i] = write(key, view, at, stored[1], stored[2])
+  at = at + (byte(ARGV[at]) == byte('d') and 1 or 3 + #view.fields)
+end
+return table.concat(applied)
