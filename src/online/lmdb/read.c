@@ -177,6 +177,19 @@ typedef struct {
     bool done;
 } scan;
 
+/* MDB_NOTFOUND once the records are those of other keys. */
+static int look_into(const tf_view *view, MDB_val stored_key, MDB_val record, tiffin_text *key,
+                     const tf_head **head)
+{
+    tiffin_text compartments;
+    if (stored_key.mv_size > TF_LMDB_KEY_MAX ||
+        !tf_record_split(stored_key, record, key, &compartments))
+        return MDB_CORRUPTED;
+    if (tf_load_u64(stored_key.mv_data) != view->keyspace)
+        return MDB_NOTFOUND;
+    return tf_record_find(compartments, view->id, head) ? 0 : MDB_CORRUPTED;
+}
+
 static tiffin_status scan_step(const tf_lmdb *store, const tf_lmdb_reader *reader, scan *state,
                                tiffin_error *error)
 {
@@ -186,19 +199,11 @@ static tiffin_status scan_step(const tf_lmdb *store, const tf_lmdb_reader *reade
     tiffin_status status = TIFFIN_OK;
     MDB_val stored_key = {state->next_size, state->next}, record;
     for (size_t seen = 0; status == TIFFIN_OK && !state->done; seen++) {
-        code = mdb_cursor_get(cursor, &stored_key, &record, seen ? MDB_NEXT : MDB_SET_RANGE);
-        if (code != 0)
-            break;
-        tiffin_text key, compartments;
+        tiffin_text key;
         const tf_head *head;
-        if (stored_key.mv_size > TF_LMDB_KEY_MAX ||
-            !tf_record_split(stored_key, record, &key, &compartments)) {
-            code = MDB_CORRUPTED;
-        } else if (tf_load_u64(stored_key.mv_data) != state->view->keyspace) {
-            code = MDB_NOTFOUND;
-        } else if (!tf_record_find(compartments, state->view->id, &head)) {
-            code = MDB_CORRUPTED;
-        }
+        code = mdb_cursor_get(cursor, &stored_key, &record, seen ? MDB_NEXT : MDB_SET_RANGE);
+        if (code == 0)
+            code = look_into(state->view, stored_key, record, &key, &head);
         if (code != 0)
             break;
         if (seen == SCAN_STEP) {

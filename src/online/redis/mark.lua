@@ -1,7 +1,7 @@
 -- The start of every script: reading marks, as mark.h lays them out and mark.c reads them.
 -- It must run on Redis's Lua 5.1 and Dragonfly's 5.4. Lua's numbers cannot hold a time in
 -- nanoseconds, and its `<` on strings follows the locale, so ranks are compared byte by byte.
-local call, byte, char, sub, floor = redis.call, string.byte, string.char, string.sub, math.floor
+local call, byte, sub = redis.call, string.byte, string.sub
 local unpack = table.unpack or unpack
 local ledger = KEYS[1]
 
@@ -9,30 +9,27 @@ local function too_new(mark)
   return mark and #mark > 0 and byte(mark) > 1
 end
 
-local function big_endian(number, size)
-  if size == 0 then return end
-  return floor(number / 256 ^ (size - 1)) % 256, big_endian(number, size - 1)
-end
-
 -- Feast's protobuf Timestamp as the first 10 bytes of a rank, and its seconds.
 local function event_of(time)
-  local seconds, nanos, at = 0, 0, 1
-  while at <= #time do
-    local tag, start, number, part = byte(time, at), at, 0, 128
-    while part >= 128 do
+  local bytes, seconds, nanos, at = {byte(time, 1, 22)}, 0, 0, 1
+  while bytes[at] do
+    local tag, number, weight = bytes[at], 0, 1
+    repeat
       at = at + 1
-      part = byte(time, at)
+      local part = bytes[at]
       if not part then return end
-      if at - start <= 6 then number = number + part % 128 * 128 ^ (at - start - 1) end
-    end
+      if weight < 2 ^ 42 then number = number + part % 128 * weight end
+      weight = weight * 128.0
+    until part < 128
     -- Only a negative number is so long. Its low 42 bits have been read.
-    if at - start > 6 then number = number - 2 ^ 42 end
+    if weight > 2 ^ 42 then number = number - 2 ^ 42 end
     if tag == 8 then seconds = number elseif tag == 16 then nanos = number else return end
     at = at + 1
   end
-  if nanos < 0 or nanos >= 1e9 or math.abs(seconds) >= 2 ^ 39 then return end
-  return char(big_endian(seconds + 2 ^ 39, 5)) .. char(big_endian(nanos / 1000, 3))
-    .. char(big_endian(nanos % 1000, 2)), seconds
+  if nanos < 0 or nanos >= 1e9 or seconds < -2 ^ 39 or seconds >= 2 ^ 39 then return end
+  local biased, rest = seconds + 2 ^ 39, nanos % 1000
+  local low, micros = biased % 2 ^ 32, (nanos - rest) / 1000
+  return struct.pack('>BI4I3I2', (biased - low) / 2 ^ 32, low, micros, rest), seconds
 end
 
 local function matches(mark, event)

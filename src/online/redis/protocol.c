@@ -46,6 +46,13 @@ void tf_command_number(tf_buffer *out, int64_t number)
     tf_command_word(out, (tiffin_text){digits, tf_format_integer(number, digits)});
 }
 
+void tf_command_of(tf_commands *commands, const tiffin_text *words, size_t count)
+{
+    tf_command_begin(commands, count);
+    for (size_t i = 0; i < count; i++)
+        tf_command_word(&commands->bytes, words[i]);
+}
+
 void tf_command(tf_commands *commands, const char *const *words)
 {
     size_t count = 0;

@@ -18,7 +18,8 @@ typedef struct {
 void tf_command_begin(tf_commands *commands, size_t words);
 void tf_command_word(tf_buffer *out, tiffin_text word);
 void tf_command_number(tf_buffer *out, int64_t number);
-/* A whole command, whose words end with NULL. */
+/* Each adds a whole command. The words of the second end with NULL. */
+void tf_command_of(tf_commands *commands, const tiffin_text *words, size_t count);
 void tf_command(tf_commands *commands, const char *const *words);
 
 static inline void tf_commands_clear(tf_commands *commands)

@@ -1,157 +1,170 @@
-/* Reads and scans, which are plain HMGETs, so that they work on a replica too. */
-#include "online/redis/feast_value.h"
+/* Reads, which are one pipeline of plain commands, and so work on a replica too.
+ *
+ * The server searches a small hash from its start for each field of an HMGET, so a request for
+ * dozens of them is up to three times as quick with HGETALL. The first time that such a request is
+ * seen, one record is fetched whole. If most of its bytes were wanted, so are the records of later
+ * requests, for as long as that holds. */
+#include "base/hash.h"
+#include "online/redis/compartment.h"
 #include "online/redis/store.h"
 
-/* A view's part of an HMGET is its time, its mark, and then the features wanted. */
-enum { TIME, MARK, FEATURES };
+enum { WHOLE_FIELDS_MIN = 24, WHOLE_FIELDS_MAX = 128 };
 
-static void put_standing_words(tf_buffer *out, const tf_view *view, tf_buffer *scratch)
-{
-    const char *const prefixes[] = {[TIME] = TF_TIME_FIELD, [MARK] = TF_MARK_FIELD};
-    for (size_t i = 0; i < TF_COUNT(prefixes); i++) {
-        tf_buffer_clear(scratch);
-        tf_buffer_text(scratch, prefixes[i]);
-        tf_buffer_text(scratch, view->name);
-        tf_command_word(out, tf_buffer_view(scratch));
-        out->failed |= scratch->failed;
-    }
-}
+/* The low bits of a store's `habits`, whose other bits are the request's hash. */
+typedef enum { UNTRIED, BY_FIELD, WHOLE, HABIT_BITS = 3 } habit;
 
-static void put_hmget(tf_commands *commands, tiffin_text key, const tf_buffer *fields, size_t count)
-{
-    tf_command_begin(commands, 2 + count);
-    tf_command_word(&commands->bytes, tf_text("HMGET"));
-    tf_command_word(&commands->bytes, key);
-    tf_buffer_add(&commands->bytes, fields->data, fields->size);
-    commands->bytes.failed |= fields->failed;
-}
-
-/* Where the reply to one HMGET goes. */
+/* Reads that share their records, and so their commands. */
 typedef struct {
     const tf_read *reads;
     size_t read_count;
+    tiffin_text *names;
     size_t field_count;
+    uint64_t hash;
+    size_t fetched_bytes, wanted_bytes; /* Of the records that came whole. */
+} group;
+
+/* Where one reply goes. */
+typedef struct {
+    group *group;
     size_t row;
+    bool whole;
 } destination;
 
 typedef struct {
     tf_redis *store;
+    size_t rows;
     tf_commands commands;
     tf_buffer destinations;
     tf_buffer key, fields;
     tf_arena scratch;
 } lookup;
 
-/* Asks for the records of as many reads as share them, and returns how many do. */
-static size_t ask(lookup *self, const tf_read *reads, size_t read_count, size_t rows)
+/* Takes as many of the reads as share the first one's hashes. NULL if memory runs out. */
+static group *group_of(const tf_read *reads, size_t read_count, tf_arena *arena)
 {
-    destination to = {reads};
+    group *self = TF_NEW(arena, group, 1);
+    if (self == NULL)
+        return NULL;
+    self->reads = reads;
     size_t most = tf_reads_of_records(reads, read_count);
+    while (self->read_count < most &&
+           tf_feast_keys_alike(reads->view, reads[self->read_count].view))
+        self->field_count += TF_FEATURES_AT + reads[self->read_count++].feature_count;
+    tiffin_text *names = self->names = TF_UNSET(arena, tiffin_text, self->field_count);
+    for (size_t i = 0; i < self->read_count; names += TF_FEATURES_AT + reads[i++].feature_count)
+        if (names == NULL || !tf_compartment_fields(&reads[i], arena, names))
+            return NULL;
+    return self;
+}
+
+static _Atomic uint64_t *habit_place(tf_redis *store, const group *asked)
+{
+    return &store->habits[(asked->hash >> 32) % TF_COUNT(store->habits)];
+}
+
+static habit recall(tf_redis *store, const group *asked)
+{
+    if (asked->field_count < WHOLE_FIELDS_MIN || asked->field_count > WHOLE_FIELDS_MAX)
+        return BY_FIELD;
+    uint64_t known = atomic_load(habit_place(store, asked));
+    return (known & ~(uint64_t)HABIT_BITS) == asked->hash ? known & HABIT_BITS : UNTRIED;
+}
+
+static void learn(tf_redis *store, const group *asked)
+{
+    habit best = asked->fetched_bytes > 2 * asked->wanted_bytes ? BY_FIELD : WHOLE;
+    atomic_store(habit_place(store, asked), asked->hash | best);
+}
+
+static void ask(lookup *self, group *asked)
+{
     tf_buffer_clear(&self->fields);
-    for (; to.read_count < most && tf_feast_keys_alike(reads->view, reads[to.read_count].view);
-         to.read_count++) {
-        const tf_read *read = &reads[to.read_count];
-        put_standing_words(&self->fields, read->view, &self->key);
-        for (size_t i = 0; i < read->feature_count; i++) {
-            uint32_t field = tf_feast_field(read->view->name, read->features[i]->name);
-            tf_command_word(&self->fields, (tiffin_text){(char *)&field, sizeof field});
-        }
-        to.field_count += FEATURES + read->feature_count;
-        memset(read->found, 0, rows * sizeof *read->found);
-    }
+    for (size_t i = 0; i < asked->field_count; i++)
+        tf_command_word(&self->fields, asked->names[i]);
+    asked->hash = tf_hash(self->fields.data, self->fields.size) & ~(uint64_t)HABIT_BITS;
+    habit way = recall(self->store, asked);
 
     const tf_config *config = self->store->config;
+    const tf_read *first = asked->reads;
     tf_buffer_clear(&self->key);
-    tf_feast_key_prefix(&self->key, config, reads->view);
+    tf_feast_key_prefix(&self->key, config, first->view);
     size_t prefix_size = self->key.size;
-    for (; to.row < rows; to.row++) {
+    for (size_t row = 0; row < self->rows; row++) {
         self->key.size = prefix_size;
-        tiffin_text key = reads->keys[to.row];
-        if (key.data == NULL || !tf_feast_key_finish(&self->key, config, reads->view, key))
+        tiffin_text key = first->keys[row];
+        if (key.data == NULL || !tf_feast_key_finish(&self->key, config, first->view, key))
             continue;
-        put_hmget(&self->commands, tf_buffer_view(&self->key), &self->fields, to.field_count);
+        destination to = {asked, row, way != BY_FIELD};
+        tf_command_begin(&self->commands, to.whole ? 2 : 2 + asked->field_count);
+        tf_command_word(&self->commands.bytes, tf_text(to.whole ? "HGETALL" : "HMGET"));
+        tf_command_word(&self->commands.bytes, tf_buffer_view(&self->key));
+        tf_buffer_add(&self->commands.bytes, self->fields.data, to.whole ? 0 : self->fields.size);
         TF_PUSH(&self->destinations, to);
+        way = way == UNTRIED ? BY_FIELD : way;
     }
-    self->commands.bytes.failed |= self->key.failed || self->destinations.failed;
-    return to.read_count;
+    self->commands.bytes.failed |=
+        self->key.failed || self->fields.failed || self->destinations.failed;
 }
 
-/* Whether a value of its declared kind could still break its declared type. */
-static bool needs_cast(const tiffin_value *value, const tf_type *type, bool marked)
+/* Makes from HGETALL's reply the one that HMGET would have given. Fields mostly come in the order
+ * asked for, so each search starts where the last one ended. */
+static void pick(group *asked, const tf_reply *whole, tf_reply *out)
 {
-    if (value->kind != type->kind)
-        return value->kind != TIFFIN_NULL;
-    return value->kind == TIFFIN_DECIMAL || tf_kind_is_nested(value->kind) ||
-           (!marked && tf_kind_width(value->kind) == 0);
+    size_t size = whole->count / 2 * 2, at = 0;
+    for (size_t i = 0; i < size; i++)
+        asked->fetched_bytes += whole->items[i].text.size;
+    for (size_t i = 0; i < asked->field_count; i++) {
+        out[i] = (tf_reply){REDIS_REPLY_NIL};
+        for (size_t tried = 0; tried < size && out[i].type == REDIS_REPLY_NIL; tried += 2) {
+            if (tf_text_equal(whole->items[at].text, asked->names[i])) {
+                out[i] = whole->items[at + 1];
+                asked->wanted_bytes += asked->names[i].size + out[i].text.size;
+            }
+            at = at + 2 < size ? at + 2 : 0;
+        }
+    }
 }
 
-/* Sets `values[i]` to the exact value of wanted feature i, where the mark has one. */
-static tiffin_status restore_losses(const tf_read *read, tiffin_text losses, tf_arena *scratch,
-                                    tiffin_value *values, tiffin_error *error)
+static tiffin_status deliver(lookup *self, const destination *to, const tf_reply *reply,
+                             tf_arena *arena, tiffin_error *error)
 {
-    while (losses.size > 0) {
-        uint32_t field;
-        tiffin_value exact;
-        TF_TRY(tf_mark_take_loss(&losses, scratch, &field, &exact, error));
-        for (size_t i = 0; i < read->feature_count; i++)
-            if (tf_feast_field(read->view->name, read->features[i]->name) == field)
-                values[read->features[i]->slot.index] = exact;
+    group *asked = to->group;
+    if (to->whole ? reply->type != REDIS_REPLY_ARRAY : !tf_reply_has(reply, asked->field_count))
+        return tf_client_puzzled(&self->store->client, error);
+    tf_reply picked[WHOLE_FIELDS_MAX];
+    const tf_reply *fields = to->whole ? picked : reply->items;
+    if (to->whole)
+        pick(asked, reply, picked);
+    for (const tf_read *read = asked->reads; read < asked->reads + asked->read_count; read++) {
+        TF_TRY(tf_compartment_decode(read, fields, &self->scratch, arena, &read->found[to->row],
+                                     error));
+        fields += TF_FEATURES_AT + read->feature_count;
     }
     return TIFFIN_OK;
 }
 
-static tiffin_status decode(const tf_read *read, const tf_reply *fields, tf_arena *scratch,
-                            tf_arena *arena, tf_compartment *out, tiffin_error *error)
+static tiffin_status look_up(lookup *self, const tf_read *reads, size_t read_count, tf_arena *arena,
+                             tiffin_error *error)
 {
-    const tf_layout *layout = &read->view->layout;
-    tf_standing standing;
-    TF_TRY(tf_mark_read(read->view, fields[TIME].text, fields[MARK].text, &standing, error));
-    if (!standing.exists)
-        return TIFFIN_OK;
-    tiffin_value *values = TF_NEW(scratch, tiffin_value, layout->count);
-    uint8_t *absent = TF_NEW(arena, uint8_t, layout->count / 8 + 1);
-    if (values == NULL || absent == NULL)
-        return tf_no_memory(error);
-    TF_TRY(restore_losses(read, standing.losses, scratch, values, error));
-
-    for (size_t i = 0; i < read->feature_count; i++) {
-        const tf_feature *feature = read->features[i];
-        tiffin_text bytes = fields[FEATURES + i].text;
-        tiffin_value *value = &values[feature->slot.index];
-        tiffin_status status = TIFFIN_OK;
-        if (bytes.data == NULL || feature->slot.index >= standing.slot_count)
-            status = TIFFIN_NOT_FOUND;
-        else if (value->kind == TIFFIN_NULL)
-            status = tf_feast_value_read(bytes, scratch, value);
-        if (status == TIFFIN_OK && needs_cast(value, feature->type, standing.marked))
-            status = tf_value_cast(value, feature->type, (tf_style){0}, scratch, value, error);
-        if (status == TIFFIN_NOMEM)
+    for (size_t i = 0; i < read_count;) {
+        group *asked = group_of(reads + i, read_count - i, &self->scratch);
+        if (asked == NULL)
             return tf_no_memory(error);
-        if (status != TIFFIN_OK) {
-            *value = (tiffin_value){0};
-            tf_bit_set(absent, feature->slot.index);
-            out->absent = absent;
-        }
+        ask(self, asked);
+        i += asked->read_count;
     }
-    out->stamp = standing.stamp;
-    return tf_row_from_values(layout, values, arena, &out->row, error);
-}
-
-static tiffin_status deliver(lookup *self, tf_arena *arena, tiffin_error *error)
-{
-    tf_client *client = &self->store->client;
-    tf_reply *replies;
     TF_TRY(tf_buffer_status(&self->commands.bytes, error));
-    TF_TRY(tf_client_run(client, &self->commands, &self->scratch, &replies, error));
-    for (size_t i = 0; i < self->commands.count; i++) {
-        const destination *to = &TF_ITEMS(&self->destinations, destination)[i];
-        if (!tf_reply_has(&replies[i], to->field_count))
-            return tf_client_puzzled(client, error);
-        const tf_reply *fields = replies[i].items;
-        for (const tf_read *read = to->reads; read < to->reads + to->read_count; read++) {
-            TF_TRY(decode(read, fields, &self->scratch, arena, &read->found[to->row], error));
-            fields += FEATURES + read->feature_count;
-        }
+    size_t count = self->commands.count;
+    if (count == 0)
+        return TIFFIN_OK;
+    tf_reply *replies;
+    TF_TRY(tf_client_run(&self->store->client, &self->commands, &self->scratch, &replies, error));
+    const destination *to = TF_ITEMS(&self->destinations, destination);
+    for (size_t i = 0; i < count; i++) {
+        TF_TRY(deliver(self, &to[i], &replies[i], arena, error));
+        bool ends_group = i + 1 == count || to[i + 1].group != to[i].group;
+        if (ends_group && to[i].group->fetched_bytes > 0)
+            learn(self->store, to[i].group);
     }
     return TIFFIN_OK;
 }
@@ -159,79 +172,16 @@ static tiffin_status deliver(lookup *self, tf_arena *arena, tiffin_error *error)
 tiffin_status tf_redis_read(tf_online *self, const tf_read *reads, size_t read_count, size_t rows,
                             tf_arena *arena, tiffin_error *error)
 {
-    lookup work = {(tf_redis *)self};
-    for (size_t i = 0; i < read_count && rows > 0;)
-        i += ask(&work, reads + i, read_count - i, rows);
-    tiffin_status status = work.commands.count > 0 ? deliver(&work, arena, error)
-                                                   : tf_buffer_status(&work.commands.bytes, error);
+    if (rows == 0)
+        return TIFFIN_OK;
+    for (size_t i = 0; i < read_count; i++)
+        memset(reads[i].found, 0, rows * sizeof *reads[i].found);
+    lookup work = {(tf_redis *)self, rows};
+    tiffin_status status = look_up(&work, reads, read_count, arena, error);
     tf_buffer_free(&work.commands.bytes);
     tf_buffer_free(&work.destinations);
     tf_buffer_free(&work.key);
     tf_buffer_free(&work.fields);
     tf_arena_free(&work.scratch);
-    return status;
-}
-
-typedef struct {
-    tf_redis *store;
-    const tf_view *view;
-    tf_visit visit;
-    void *context;
-    tf_buffer prefix, fields;
-    tf_commands commands;
-} scan;
-
-static tiffin_status scan_keys(void *context, const tf_reply *names, tf_arena *arena, bool *enough,
-                               tiffin_error *error)
-{
-    scan *self = context;
-    tf_client *client = &self->store->client;
-    tiffin_text *keys = TF_UNSET(arena, tiffin_text, names->count);
-    if (keys == NULL)
-        return tf_no_memory(error);
-    tf_commands_clear(&self->commands);
-    for (size_t i = 0; i < names->count; i++) {
-        tiffin_text name = names->items[i].text;
-        if (name.size < self->prefix.size)
-            return tf_client_puzzled(client, error);
-        tiffin_text rest = {name.data + self->prefix.size, name.size - self->prefix.size};
-        tiffin_status status = tf_feast_key_read(rest, self->store->config, self->view, arena,
-                                                 &keys[self->commands.count]);
-        if (status == TIFFIN_NOMEM)
-            return tf_no_memory(error);
-        if (status == TIFFIN_OK)
-            put_hmget(&self->commands, name, &self->fields, FEATURES);
-    }
-    if (self->commands.count == 0)
-        return TIFFIN_OK;
-
-    tf_reply *replies;
-    TF_TRY(tf_client_run(client, &self->commands, arena, &replies, error));
-    for (size_t i = 0; i < self->commands.count && !*enough; i++) {
-        if (!tf_reply_has(&replies[i], FEATURES))
-            return tf_client_puzzled(client, error);
-        const tf_reply *fields = replies[i].items;
-        tf_standing standing;
-        TF_TRY(tf_mark_read(self->view, fields[TIME].text, fields[MARK].text, &standing, error));
-        if (standing.exists)
-            TF_TRY(self->visit(self->context, keys[i], &standing.stamp, enough, error));
-    }
-    return TIFFIN_OK;
-}
-
-tiffin_status tf_redis_scan(tf_online *self, const tf_view *view, tf_task *task, tf_visit visit,
-                            void *context, tiffin_error *error)
-{
-    scan work = {(tf_redis *)self, view, visit, context, .commands.bulk = true};
-    put_standing_words(&work.fields, view, &work.prefix);
-    tf_buffer_clear(&work.prefix);
-    tf_feast_key_prefix(&work.prefix, work.store->config, view);
-    tiffin_status status = tf_buffer_status(&work.prefix, error);
-    if (status == TIFFIN_OK)
-        status =
-            tf_redis_walk(work.store, tf_buffer_view(&work.prefix), task, scan_keys, &work, error);
-    tf_buffer_free(&work.prefix);
-    tf_buffer_free(&work.fields);
-    tf_buffer_free(&work.commands.bytes);
     return status;
 }

@@ -9,54 +9,6 @@
 /* Rows under one key version are not there for the other. */
 static const char *const identity_fields[] = {"identity 2", "identity 3"};
 
-static void put_literally(tf_buffer *pattern, tiffin_text text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] != '\0' && strchr("*?[]\\", text.data[i]) != NULL)
-            tf_buffer_char(pattern, '\\');
-        tf_buffer_char(pattern, text.data[i]);
-    }
-}
-
-tiffin_status tf_redis_walk(tf_redis *store, tiffin_text prefix, tf_task *task, tf_key_visit visit,
-                            void *context, tiffin_error *error)
-{
-    tf_buffer pattern = {0};
-    put_literally(&pattern, prefix);
-    tf_buffer_char(&pattern, '*');
-    put_literally(&pattern, tf_text(store->config->project));
-
-    tf_arena arena = {0};
-    tf_commands commands = {.bulk = true};
-    tiffin_text cursor = tf_text("0");
-    tiffin_status status = tf_buffer_status(&pattern, error);
-    for (bool done = false; !done && status == TIFFIN_OK;) {
-        tiffin_text words[] = {tf_text("SCAN"),          cursor,           tf_text("MATCH"),
-                               tf_buffer_view(&pattern), tf_text("COUNT"), tf_text("500")};
-        tf_commands_clear(&commands);
-        tf_command_begin(&commands, TF_COUNT(words));
-        for (size_t i = 0; i < TF_COUNT(words); i++)
-            tf_command_word(&commands.bytes, words[i]);
-        tf_arena_reset(&arena);
-        tf_reply *reply;
-        if ((status = tf_task_check(task, error)) != TIFFIN_OK ||
-            (status = tf_client_run(&store->client, &commands, &arena, &reply, error)) != TIFFIN_OK)
-            break;
-        if (!tf_reply_has(reply, 2) || reply->items[1].type != REDIS_REPLY_ARRAY) {
-            status = tf_client_puzzled(&store->client, error);
-            break;
-        }
-        if (reply->items[1].count > 0)
-            status = visit(context, &reply->items[1], &arena, &done, error);
-        cursor = reply->items[0].text;
-        done |= tf_text_is(cursor, "0");
-    }
-    tf_buffer_free(&commands.bytes);
-    tf_buffer_free(&pattern);
-    tf_arena_free(&arena);
-    return status;
-}
-
 static tiffin_status clear_keys(void *context, const tf_reply *keys, tf_arena *arena, bool *enough,
                                 tiffin_error *error)
 {
@@ -91,12 +43,11 @@ static tiffin_status prepare_clear(tf_redis *store, const tf_catalog *catalog, t
         commands.bytes.failed |= !tf_field_set_of(view, arena, &set);
         if (commands.bytes.failed)
             break;
-        tf_command_begin(&commands, 4);
-        tf_command_word(&commands.bytes, tf_text("HSET"));
-        tf_command_word(&commands.bytes, tf_text(store->ledger));
-        tf_command_word(&commands.bytes, (tiffin_text){(char *)&set.id, sizeof set.id});
-        tf_command_word(&commands.bytes,
-                        (tiffin_text){(char *)set.fields, 4 * view->feature_count});
+        tiffin_text words[] = {tf_text("HSET"),
+                               tf_text(store->ledger),
+                               {(char *)&set.id, sizeof set.id},
+                               {(char *)set.fields, 4 * view->feature_count}};
+        tf_command_of(&commands, words, TF_COUNT(words));
     }
     tf_reply *replies;
     tiffin_status status = tf_client_run(&store->client, &commands, arena, &replies, error);

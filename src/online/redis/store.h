@@ -16,6 +16,7 @@ typedef struct {
     tf_arena arena; /* Holds the settings and the next member. */
     const char *ledger;
     tf_client client;
+    _Atomic uint64_t habits[256]; /* What read.c has learnt of requests, by their hash. */
 } tf_redis;
 
 static inline tiffin_text tf_buffer_view(const tf_buffer *buffer)

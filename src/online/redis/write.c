@@ -10,9 +10,9 @@
 
 enum {
     /* A script holds up every other client, so a call ends at the first record past either. */
-    CALL_WORDS = 1500,
+    CALL_WORDS = 800,
     CALL_BYTES = 256 << 10,
-    PIPELINE_CALLS = 16,
+    PIPELINE_CALLS = 32,
     VIEW_WORDS = 7,
 };
 
@@ -104,7 +104,7 @@ static tiffin_status put_write(writer *self, const tf_write *write, tiffin_error
 {
     static const char modes[] = {
         [TF_PUT_IF_NEWER] = 'p', [TF_REPLACE_IF] = 'r', [TF_DELETE_IF] = 'd'};
-    if (write->view != self->view)
+    if (self->view == NULL || write->view != self->view)
         TF_TRY(put_view(self, write->view, error));
     tf_buffer_add(&self->word, self->prefix.data, self->prefix.size);
     if (!tf_feast_key_finish(&self->word, self->store->config, write->view, write->key))
