@@ -64,6 +64,10 @@ TIFFIN_API tiffin_status tiffin_store_open(const tiffin_store_options *options, 
 /* Accepts NULL. Free the store's lookups and training sets first. */
 TIFFIN_API void tiffin_store_close(tiffin_store *store);
 
+/* Writes the vectors that are waiting to be logged. That also happens every few seconds, and when
+ * the store is closed. */
+TIFFIN_API tiffin_status tiffin_store_flush(tiffin_store *store, tiffin_error *error);
+
 /* The configuration in force: the file's settings with ${VARIABLES} filled in, plus "repo_path"
  * and "state_path". It may hold credentials, so do not print it. */
 TIFFIN_API tiffin_status tiffin_store_config(tiffin_store *store, char **json, tiffin_error *error);
@@ -260,6 +264,9 @@ TIFFIN_API tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, t
 /* The last result as one Arrow batch, typed like a training set. The caller releases both. */
 TIFFIN_API tiffin_status tiffin_lookup_arrow(tiffin_lookup *lookup, struct ArrowSchema *schema,
                                              struct ArrowArray *batch, tiffin_error *error);
+
+/* How many features a run gives. */
+TIFFIN_API size_t tiffin_lookup_feature_count(tiffin_lookup *lookup);
 
 /* Whether a run calls a Python function, and so takes as long as that function likes. */
 TIFFIN_API bool tiffin_lookup_calls_python(tiffin_lookup *lookup);

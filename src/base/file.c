@@ -69,6 +69,13 @@ bool tf_is_regular_file(const char *path)
     return stat(path, &info) == 0 && S_ISREG(info.st_mode);
 }
 
+bool tf_is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 tiffin_status tf_make_folders(const char *path, tiffin_error *error)
 {
     if (tf_is_folder(path))

@@ -14,6 +14,7 @@ const char *tf_path_within(const char *path, const char *folder);
 bool tf_file_exists(const char *path);
 bool tf_is_folder(const char *path);
 bool tf_is_regular_file(const char *path);
+bool tf_is_same_file(const char *a, const char *b);
 tiffin_status tf_make_folders(const char *path, tiffin_error *error);
 
 /* Reads to the end; the text has a terminating zero. A missing file is TIFFIN_NOT_FOUND. */

@@ -17,6 +17,8 @@ static tiffin_status parse_feature(const json_t *field, tf_arena *arena, tf_feat
     *out = (tf_feature){.name = tf_json_string(field, "name"), .dtype = tf_json_string(field, "dtype")};
     if (out->dtype == NULL)
         return tf_fail(error, TIFFIN_CORRUPT, "a stored field has no type");
+    if (tf_same(out->dtype, "Decimal"))
+        out->dtype = "Decimal(38,9)";
     return tf_type_parse(out->dtype, arena, &out->type, error);
 }
 

@@ -88,7 +88,7 @@ static void open_file(tf_transaction *t, tf_access access)
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (access != TF_TO_READ)
         tf_transaction_check(t, tf_registry_make_folder(t->registry, t->error));
-    else if (!tf_file_exists(t->registry->path))
+    else if (!tf_registry_exists(t->registry))
         return;
     if (t->status != TIFFIN_OK)
         return;

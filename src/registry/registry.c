@@ -32,6 +32,11 @@ void tf_registry_close(tf_registry *registry)
     free(registry);
 }
 
+bool tf_registry_exists(const tf_registry *registry)
+{
+    return tf_file_exists(registry->path);
+}
+
 static uint64_t read_revision(tf_transaction *t)
 {
     tf_query(t, "SELECT revision FROM projects WHERE project = ?1", "");

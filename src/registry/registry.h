@@ -14,6 +14,8 @@ typedef struct tf_registry tf_registry;
 tiffin_status tf_registry_open(const tf_config *config, tf_registry **out, tiffin_error *error);
 void tf_registry_close(tf_registry *registry); /* Accepts NULL. */
 
+bool tf_registry_exists(const tf_registry *registry);
+
 /* ---- Definitions ---- */
 
 /* The newest catalog, which the caller releases. */

@@ -1,0 +1,20 @@
+/* Rows on their way to Parquet files. A thread of the log's own writes them, so that adding some
+ * costs a request only a copy. When it cannot write or cannot keep up, it says so on standard error:
+ * there is no caller left to tell. */
+#ifndef TF_OPS_LOG_H
+#define TF_OPS_LOG_H
+
+#include "model/config.h"
+
+typedef struct tf_log tf_log;
+
+/* Starts nothing. `config` must outlive the log. NULL if memory runs out. */
+tf_log *tf_log_new(const tf_config *config);
+void tf_log_free(tf_log *log); /* Flushes. Accepts NULL. */
+
+/* `layout` is JSON: {"path": a folder, "name": the start of files' names, "schema": fields}. `rows`
+ * is values in wire form, row after row. */
+void tf_log_add(tf_log *log, const char *layout, const tf_buffer *rows);
+tiffin_status tf_log_flush(tf_log *log, tiffin_error *error);
+
+#endif

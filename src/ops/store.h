@@ -1,0 +1,38 @@
+/* What a tiffin_store holds, for the verbs in this folder. */
+#ifndef TF_OPS_STORE_H
+#define TF_OPS_STORE_H
+
+#include "online/online.h"
+#include "ops/worker.h"
+#include "plan/plan.h"
+#include "registry/registry.h"
+#include "tiffin.h"
+
+struct tiffin_store {
+    tf_arena arena;
+    tf_config config;
+    const char *python; /* May be NULL. */
+    tf_registry *registry;
+    tf_online *online;
+    tf_workers *workers;
+    tiffin_runner runner;
+    struct tf_committer *committer;
+    struct tf_log *log;
+};
+
+/* Compiles a selection against the newest definitions. */
+tiffin_status tf_store_plan(tiffin_store *store, const tiffin_selection *selection, tf_plan **out,
+                            tiffin_error *error);
+
+/* A row may be dated at most this far ahead, or it would mask every write until then. */
+#define TF_FUTURE_MAX TF_DAY
+
+static inline tiffin_status tf_refuse_future(tiffin_time event, const char *mend, tiffin_error *error)
+{
+    char text[TF_TIME_TEXT_SIZE];
+    tf_time_format(event, text);
+    return tf_invalid(error, "a row is dated %s, over 24 hours in the future, and would hide every "
+                      "write until then; %s", text, mend);
+}
+
+#endif

@@ -1,0 +1,306 @@
+/* Setting up a training set, and handing it out. */
+#include "ops/training.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+typedef struct {
+    tiffin_training *training;
+    const tiffin_training_options *options;
+} opening;
+
+static tiffin_status open_history(tiffin_training *t, const tf_join *join, size_t feature_count,
+                                  tf_history *out, tiffin_error *error)
+{
+    tf_shape shape;
+    TF_TRY(tf_shape_new(join->view, join->features, feature_count, &t->arena, &shape, error));
+    if (tf_history_open(&t->store->config, t->store->registry, &shape, &t->arena, out, error) != TIFFIN_OK ||
+        tf_history_prepare(out, t->engine, error) != TIFFIN_OK)
+        return tf_fail_at(error, "view '%s'", join->view->name);
+    return TIFFIN_OK;
+}
+
+/* ---- Entity rows ---- */
+
+/* The rows are those of the timed views with the most keys; any other view must use only those. */
+static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_options *options,
+                                   tiffin_error *error)
+{
+    const tf_plan *plan = t->plan;
+    const tf_join *root = NULL, *end = plan->joins + plan->join_count;
+    for (const tf_join *join = plan->joins; join < end; join++)
+        if (join->view->timestamp_field != NULL && (root == NULL || join->view->key_count > root->view->key_count))
+            root = join;
+    if (root == NULL)
+        return tf_invalid(error, "none of these views has an event time to take rows by; give entity rows");
+    tiffin_time from = options->start ? *options->start : TIFFIN_TIME_MIN;
+    tiffin_time to = options->end ? *options->end : TIFFIN_TIME_MAX;
+    if (from > to)
+        return tf_invalid(error, "the start date is after the end date; swap them");
+    tf_history *views = TF_NEW(&t->arena, tf_history, plan->join_count);
+    const char **names = TF_NEW(&t->arena, const char *, root->view->key_count);
+    size_t count = 0;
+    if (views == NULL || names == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < root->view->key_count; i++)
+        names[i] = plan->cells[root->key_cells[i]].name;
+    for (const tf_join *join = root; join < end; join++)
+        if (join->view->timestamp_field != NULL && tf_joins_share_keys(join, root))
+            TF_TRY(open_history(t, join, 0, &views[count++], error));
+    return tf_batches_of_events(views, count, names, from, to, &t->entities, error);
+}
+
+static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiffin_error *error)
+{
+    const tf_plan *plan = t->plan;
+    const char **as_text = TF_NEW(&t->arena, const char *, 2 * plan->cell_count);
+    size_t count = 0;
+    if (as_text == NULL || (t->entity_place = tf_arena_string(&t->arena, path)) == NULL)
+        return tf_no_memory(error);
+    for (const tf_cell *cell = plan->cells; cell < plan->cells + plan->cell_count; cell++) {
+        if (!tf_cell_is_given(cell) || tf_kind_width(cell->feature->type->kind) != 0)
+            continue;
+        as_text[count++] = cell->name;
+        if (cell->entity != NULL)
+            as_text[count++] = cell->entity;
+    }
+    return tf_batches_of_file(t->engine, path, as_text, count, &t->entities, error);
+}
+
+static tiffin_status open_entities(tiffin_training *t, const tiffin_training_options *options,
+                                   tiffin_error *error)
+{
+    int given = (options->entities != NULL) + (options->entity_file != NULL) + (options->entity_sql != NULL);
+    t->entity_place = "the entity rows";
+    if (given == 0)
+        return open_own_rows(t, options, error);
+    if (given > 1 || options->start != NULL || options->end != NULL)
+        return tf_invalid(error, "give either one set of entity rows, or a start and an end date");
+    if (options->entities != NULL)
+        return tf_batches_of_stream(options->entities, &t->entities, error);
+    if (options->entity_file != NULL)
+        return open_entity_file(t, options->entity_file, error);
+    if (tf_batches_of_sql(t->engine, options->entity_sql, &t->entities, error) != TIFFIN_OK)
+        return tf_fail_at(error, "the entity rows' SQL");
+    return TIFFIN_OK;
+}
+
+/* The only column whose Arrow format starts so; the count if there is none, and one more if there
+ * are several. */
+static size_t only_column(const struct ArrowSchema *schema, const char *format)
+{
+    size_t count = (size_t)schema->n_children, found = count, matches = 0;
+    for (size_t i = 0; i < count; i++)
+        if (tf_starts_with(schema->children[i]->format, format) && matches++ == 0)
+            found = i;
+    return matches == 1 ? found : count + (matches > 1);
+}
+
+static tiffin_status find_time_column(tiffin_training *t, const char *const *names, tiffin_error *error)
+{
+    const struct ArrowSchema *schema = &t->entities->schema;
+    size_t count = (size_t)schema->n_children, timestamp = only_column(schema, "ts");
+    const tf_view *timed = NULL;
+    for (size_t i = t->plan->join_count; i-- > 0;)
+        timed = t->plan->joins[i].view->timestamp_field ? t->plan->joins[i].view : timed;
+    size_t choices[] = {tf_column_index("event_timestamp", names, count), timestamp,
+                        timed ? tf_column_index(timed->timestamp_field, names, count) : count,
+                        timed && timestamp == count ? only_column(schema, "td") : count};
+    t->time_column = count;
+    for (size_t i = TF_COUNT(choices); i-- > 0;)
+        t->time_column = choices[i] < count ? choices[i] : t->time_column;
+    if (t->time_column < count || timed == NULL)
+        return TIFFIN_OK;
+    return tf_invalid(error, "the entity rows have %s; name the one that says when each row happened "
+                      "'event_timestamp'", timestamp > count ? "several time columns" : "no time column");
+}
+
+static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
+{
+    const tf_plan *plan = t->plan;
+    size_t count = (size_t)t->entities->schema.n_children;
+    const char **names = tf_arrow_names(&t->entities->schema, &t->arena);
+    if (names == NULL || (t->given_columns = TF_NEW(&t->arena, size_t, plan->cell_count)) == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < plan->cell_count; i++)
+        if (tf_cell_is_given(&plan->cells[i]))
+            TF_TRY(tf_cell_find(&plan->cells[i], names, count, &t->given_columns[i], error));
+    for (size_t i = 0; i < plan->output_count; i++)
+        if (tf_name_index(plan->outputs[i].name, names, count) < count)
+            return tf_invalid(error, "the entity rows have a column '%s', like a feature asked for; "
+                              "rename it, or set full_feature_names", plan->outputs[i].name);
+    return find_time_column(t, names, error);
+}
+
+static tiffin_status make_schema(tiffin_training *t, tiffin_error *error)
+{
+    const tf_plan *plan = t->plan;
+    const struct ArrowSchema *entities = &t->entities->schema;
+    struct ArrowSchema *schema = &t->result.schema;
+    size_t count = (size_t)entities->n_children;
+    TF_TRY(tf_schema_new("+s", "", count + plan->output_count, schema, error));
+    for (size_t i = 0; i < count; i++) {
+        /* The time is an instant whatever its zone, and says so. */
+        struct ArrowSchema column = *entities->children[i];
+        char utc[] = "ts?:UTC";
+        if (i == t->time_column && tf_starts_with(column.format, "ts")) {
+            utc[2] = column.format[2];
+            column.format = utc;
+        }
+        TF_TRY(tf_schema_copy(&column, schema->children[i], error));
+    }
+    for (size_t i = 0; i < plan->output_count; i++)
+        TF_TRY(tf_schema_of_type(plan->outputs[i].name, plan->cells[plan->outputs[i].cell].feature->type,
+                                 schema->children[count + i], error));
+    return TIFFIN_OK;
+}
+
+static tiffin_status open_training(void *context, tiffin_error *error)
+{
+    tiffin_training *t = ((opening *)context)->training;
+    const tiffin_training_options *options = ((opening *)context)->options;
+    TF_TRY(tf_store_plan(t->store, &options->selection, &t->plan, error));
+    const tf_plan *plan = t->plan;
+    t->computer = (tf_computer){plan, &t->store->runner};
+    tf_task_stage(&t->task, 0, "Opening the files");
+    TF_TRY(tf_engine_open(&t->store->config, &t->task, &t->engine, error));
+    if ((t->histories = TF_NEW(&t->arena, tf_history, plan->join_count)) == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < plan->join_count; i++)
+        TF_TRY(open_history(t, &plan->joins[i], plan->joins[i].feature_count, &t->histories[i], error));
+    TF_TRY(open_entities(t, options, error));
+    TF_TRY(find_columns(t, error));
+    tf_slices_plan(t);
+    return make_schema(t, error);
+}
+
+tiffin_status tiffin_training_new(tiffin_store *store, const tiffin_training_options *options,
+                                  tiffin_training **out, tiffin_error *error)
+{
+    tiffin_training *t = calloc(1, sizeof *t);
+    tiffin_status status = t ? TIFFIN_OK : tf_no_memory(error);
+    if (t != NULL) {
+        *t = (tiffin_training){{.next = tf_slices_next}, store, .task.progress = options->progress,
+                               .filter_by_created = options->filter_by_created_timestamp, .now = tf_now()};
+        status = tf_task_run(&t->task, open_training, &(opening){t, options}, error);
+    }
+    if (options->entities != NULL)
+        TF_RELEASE(options->entities);
+    *out = status == TIFFIN_OK ? t : NULL;
+    if (status != TIFFIN_OK)
+        tiffin_training_free(t);
+    return status;
+}
+
+void tiffin_training_free(tiffin_training *training)
+{
+    if (training == NULL)
+        return;
+    tf_slices_free(training);
+    TF_RELEASE(&training->result.schema);
+    tf_batches_close(training->entities);
+    tf_engine_close(training->engine);
+    tf_computer_free(&training->computer);
+    tf_plan_free(training->plan);
+    tf_arena_free(&training->arena);
+    free(training);
+}
+
+/* ---- Reading it ---- */
+
+tiffin_status tiffin_training_schema(tiffin_training *training, struct ArrowSchema *out, tiffin_error *error)
+{
+    if (tf_schema_copy(&training->result.schema, out, error) == TIFFIN_OK)
+        return TIFFIN_OK;
+    TF_RELEASE(out);
+    return tf_failure(error);
+}
+
+static tiffin_status prepare(void *training, tiffin_error *error)
+{
+    return tf_slices_prepare(training, error);
+}
+
+tiffin_status tiffin_training_next(tiffin_training *training, struct ArrowArray *out, tiffin_error *error)
+{
+    out->release = NULL;
+    if (training->next == training->joined)
+        TF_TRY(tf_task_run(&training->task, prepare, training, error));
+    return tf_slices_next(&training->result, out, error);
+}
+
+typedef struct {
+    tiffin_training *training;
+    const char *path;
+    uint64_t *row_count;
+} exporting;
+
+static tiffin_status export(void *context, tiffin_error *error)
+{
+    exporting *e = context;
+    tiffin_training *t = e->training;
+    for (size_t i = 0; i < t->plan->join_count; i++)
+        for (size_t j = 0; j < t->histories[i].files.count; j++)
+            if (tf_is_same_file(e->path, t->histories[i].files.files[j].path))
+                return tf_invalid(error, "%s is the source of view '%s', which Tiffin never writes; choose "
+                                  "another name", e->path, t->plan->joins[i].view->name);
+    return tf_batches_write(&t->store->config, &t->result, e->path, e->row_count, error);
+}
+
+tiffin_status tiffin_training_write(tiffin_training *training, const char *path, uint64_t *row_count,
+                                    tiffin_error *error)
+{
+    uint64_t unwanted;
+    return tf_task_run(&training->task, export, &(exporting){training, path, row_count ? row_count : &unwanted},
+                       error);
+}
+
+/* A column of a type that no feature can have shows as its Arrow format. */
+static tiffin_status write_row(const struct ArrowSchema *schema, const struct ArrowArray *batch, size_t row,
+                               tf_arena *arena, tf_buffer *out, tiffin_error *error)
+{
+    for (size_t i = 0; i < (size_t)schema->n_children; i++) {
+        tf_column column;
+        tiffin_value value = tf_text_value(TIFFIN_STRING, tf_text(schema->children[i]->format));
+        if (tf_arrow_batch_column(schema, batch, i, arena, &column, error) == TIFFIN_OK)
+            TF_TRY(tf_column_get(&column, row, arena, &value, error));
+        tf_buffer_char(out, i == 0 ? '[' : ',');
+        tf_value_write_json(out, &value, TF_JSON_READABLE);
+    }
+    tf_buffer_char(out, ']');
+    return TIFFIN_OK;
+}
+
+tiffin_status tiffin_training_json(tiffin_training *training, size_t limit, char **json, tiffin_error *error)
+{
+    const struct ArrowSchema *schema = &training->result.schema;
+    tf_buffer text = {0};
+    tf_arena arena = {0};
+    for (int64_t i = 0; i < schema->n_children; i++) {
+        tf_buffer_text(&text, i == 0 ? "{\"columns\":[" : ",");
+        tf_json_write_string(&text, tf_text(schema->children[i]->name));
+    }
+    tf_buffer_text(&text, "],\"rows\":[");
+    uint64_t count = 0;
+    struct ArrowArray batch;
+    tiffin_status status = TIFFIN_OK;
+    while (status == TIFFIN_OK && (status = tiffin_training_next(training, &batch, error)) == TIFFIN_OK &&
+           batch.release != NULL) {
+        for (size_t row = 0; row < (size_t)batch.length && count + row < limit && status == TIFFIN_OK; row++) {
+            tf_buffer_text(&text, count + row > 0 ? "," : "");
+            tf_arena_reset(&arena);
+            status = write_row(schema, &batch, row, &arena, &text, error);
+        }
+        count += (uint64_t)batch.length;
+        batch.release(&batch);
+    }
+    tf_arena_free(&arena);
+    tf_buffer_printf(&text, "],\"row_count\":%" PRIu64 "}", count);
+    if (status == TIFFIN_OK)
+        return tf_buffer_take(&text, json, error);
+    tf_buffer_free(&text);
+    return status;
+}
