@@ -53,8 +53,8 @@ typedef struct {
     const char *repo_path;   /* The repository's folder. Default: the working directory. */
     const char *config_file; /* Default: feature_store.yaml in that folder. */
     const char *config_text; /* YAML or JSON to use in place of a file. */
-    const char *python; /* Runs Python definitions and functions. Default: $TIFFIN_PYTHON, then
-                           python3 on the PATH. */
+    const char *python;      /* Runs Python definitions and functions. Default: $TIFFIN_PYTHON, then
+                                python3 on the PATH. */
 } tiffin_store_options;
 
 /* Reads the configuration. Nothing is written or connected to until it is needed. */

@@ -143,7 +143,8 @@ tiffin_status tf_beacon_open(const char *path, tf_beacon **out, tiffin_error *er
     void *map = MAP_FAILED;
     if ((errno = posix_fallocate(file, 0, sizeof(tf_beacon))) == 0)
         map = mmap(NULL, sizeof(tf_beacon), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    tiffin_status status = map == MAP_FAILED ? tf_fail_errno(error, "cannot map %s", path) : TIFFIN_OK;
+    tiffin_status status =
+        map == MAP_FAILED ? tf_fail_errno(error, "cannot map %s", path) : TIFFIN_OK;
     close(file);
     *out = status == TIFFIN_OK ? map : NULL;
     return status;

@@ -122,8 +122,10 @@ tiffin_status tf_json_read_duration(const json_t *object, const char *key, int64
     json_t *member = tf_json_get(object, key);
     if (member == NULL || tf_duration_read(spelling(member, space), out))
         return TIFFIN_OK;
-    return tf_invalid(error, "'%s' must be seconds, or a duration such as 90m, 2h or 7d, and not "
-                      "negative", key);
+    return tf_invalid(error,
+                      "'%s' must be seconds, or a duration such as 90m, 2h or 7d, and not "
+                      "negative",
+                      key);
 }
 
 tiffin_status tf_json_read_size(const json_t *object, const char *key, size_t *out,
@@ -132,8 +134,8 @@ tiffin_status tf_json_read_size(const json_t *object, const char *key, size_t *o
     static const struct {
         const char *name;
         double bytes;
-    } units[] = {{"", 1},         {"B", 1},        {"KB", 1e3},     {"MB", 1e6},    {"GB", 1e9},
-                 {"TB", 1e12},    {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
+    } units[] = {{"", 1},      {"B", 1},        {"KB", 1e3},     {"MB", 1e6},     {"GB", 1e9},
+                 {"TB", 1e12}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}};
     char space[TF_NUMBER_TEXT_SIZE];
     json_t *member = tf_json_get(object, key);
     if (member == NULL)
@@ -141,7 +143,8 @@ tiffin_status tf_json_read_size(const json_t *object, const char *key, size_t *o
     tiffin_text text = spelling(member, space), digits = text;
     while (digits.size > 0 && !tf_is_digit(digits.data[digits.size - 1]))
         digits.size--;
-    tiffin_text unit = tf_text_trim((tiffin_text){text.data + digits.size, text.size - digits.size});
+    tiffin_text unit =
+        tf_text_trim((tiffin_text){text.data + digits.size, text.size - digits.size});
     double number;
     for (size_t i = 0; i < TF_COUNT(units) && tf_parse_double(digits, &number); i++) {
         double bytes = number * units[i].bytes;

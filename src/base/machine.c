@@ -31,9 +31,9 @@ static double cgroup_limit(const char *name, const char *version_1)
     double limit = read_limit(&arena, root, version_1 ? version_1 : name);
     if (tf_file_read("/proc/self/cgroup", 65536, &arena, &groups, &ignored) == TIFFIN_OK) {
         const char *line = strstr(groups.data, "0::/");
-        char *folder = line ? tf_arena_printf(&arena, "%s%.*s", root, (int)strcspn(line + 3, "\n"),
-                                              line + 3)
-                            : NULL;
+        char *folder =
+            line ? tf_arena_printf(&arena, "%s%.*s", root, (int)strcspn(line + 3, "\n"), line + 3)
+                 : NULL;
         for (; folder && strlen(folder) >= strlen(root); folder = tf_path_parent(&arena, folder))
             limit = fmin(limit, read_limit(&arena, folder, name));
     }

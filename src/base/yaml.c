@@ -91,7 +91,8 @@ static tiffin_status convert(reader *r, int id, int depth, json_t **out)
 {
     const yaml_node_t *node = yaml_document_get_node(&r->document, id);
     if (depth > DEPTH_MAX || ++r->nodes > NODES_MAX)
-        return tf_invalid(r->error, "line %zu: the document is deeper than %d or has over %d values",
+        return tf_invalid(r->error,
+                          "line %zu: the document is deeper than %d or has over %d values",
                           node->start_mark.line + 1, DEPTH_MAX, NODES_MAX);
     if (node->type == YAML_SCALAR_NODE)
         return convert_scalar(r, node, out);

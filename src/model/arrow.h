@@ -12,9 +12,9 @@
 tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct ArrowArray *array,
                               tf_arena *arena, tf_column *out, tiffin_error *error);
 /* The same for one column of a record batch. */
-tiffin_status tf_arrow_batch_column(const struct ArrowSchema *schema, const struct ArrowArray *batch,
-                                    size_t index, tf_arena *arena, tf_column *out,
-                                    tiffin_error *error);
+tiffin_status tf_arrow_batch_column(const struct ArrowSchema *schema,
+                                    const struct ArrowArray *batch, size_t index, tf_arena *arena,
+                                    tf_column *out, tiffin_error *error);
 /* A record batch's column names, lent. NULL if memory runs out. */
 const char **tf_arrow_names(const struct ArrowSchema *schema, tf_arena *arena);
 

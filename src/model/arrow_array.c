@@ -3,7 +3,8 @@
 
 #include "model/arrow.h"
 
-/* One allocation holds this, the children, and the arrays of pointers to them and to the buffers. */
+/* One allocation holds this, the children, and the arrays of pointers to them and to the buffers.
+ */
 typedef struct {
     tf_share *share;
     tf_buffer owned[3];
@@ -56,7 +57,8 @@ tiffin_status tf_array_new(size_t length, size_t buffer_count, size_t child_coun
 tiffin_status tf_array_slice(const struct ArrowArray *from, size_t first, size_t length,
                              tf_share *share, struct ArrowArray *out, tiffin_error *error)
 {
-    TF_TRY(tf_array_new(length, (size_t)from->n_buffers, (size_t)from->n_children, share, out, error));
+    TF_TRY(
+        tf_array_new(length, (size_t)from->n_buffers, (size_t)from->n_children, share, out, error));
     out->offset = from->offset + (int64_t)first;
     out->null_count = from->null_count == 0 || out->length == from->length ? from->null_count : -1;
     for (int64_t i = 0; i < from->n_buffers; i++)
@@ -147,7 +149,7 @@ static tiffin_status finish(struct ArrowArray *array, tiffin_error *error)
 {
     if (owned(array, BYTES)->size > INT32_MAX || array->length > INT32_MAX)
         return tf_invalid(error, "one batch of one feature is past Arrow's limit of 2 GB; ask for "
-                          "fewer rows at once, or lower offline_store.memory_limit");
+                                 "fewer rows at once, or lower offline_store.memory_limit");
     for (int64_t i = 0; i < array->n_buffers; i++)
         if ((array->buffers[i] = tf_buffer_string(owned(array, (size_t)i))) == NULL)
             return tf_no_memory(error);

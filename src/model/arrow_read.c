@@ -49,14 +49,16 @@ static const struct {
 static bool read_format(const char *format, tf_column *out)
 {
     size_t i = 0;
-    while (i < TF_COUNT(formats) && (strchr(formats[i].format, ':') != NULL
-                                         ? !tf_starts_with(format, formats[i].format)
-                                         : strcmp(format, formats[i].format) != 0))
+    while (i < TF_COUNT(formats) &&
+           (strchr(formats[i].format, ':') != NULL ? !tf_starts_with(format, formats[i].format)
+                                                   : strcmp(format, formats[i].format) != 0))
         i++;
     if (i == TF_COUNT(formats))
         return false;
-    *out = (tf_column){.laying = formats[i].laying, .kind = formats[i].kind,
-                       .width = formats[i].width, .tick = formats[i].tick};
+    *out = (tf_column){.laying = formats[i].laying,
+                       .kind = formats[i].kind,
+                       .width = formats[i].width,
+                       .tick = formats[i].tick};
     char *rest = (char *)format + strlen(formats[i].format);
     if (out->laying == TF_LAID_FIXED)
         out->width = strtoul(rest, NULL, 10);
@@ -85,8 +87,10 @@ tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct Arr
 {
     const char *name = schema->name ? schema->name : "";
     if (!read_format(schema->format, out))
-        return tf_invalid(error, "column '%s' has the Arrow type '%s', which no key, time or "
-                          "feature can have; convert it first", name, schema->format);
+        return tf_invalid(error,
+                          "column '%s' has the Arrow type '%s', which no key, time or "
+                          "feature can have; convert it first",
+                          name, schema->format);
     out->name = name;
     if (schema->dictionary != NULL)
         out->laying = TF_LAID_DICTIONARY;
@@ -97,8 +101,8 @@ tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct Arr
     if ((out->children = children) == NULL)
         return tf_no_memory(error);
     if (schema->dictionary != NULL) {
-        TF_TRY(tf_arrow_column(schema->dictionary, array ? array->dictionary : NULL, arena, children,
-                               error));
+        TF_TRY(tf_arrow_column(schema->dictionary, array ? array->dictionary : NULL, arena,
+                               children, error));
         out->kind = children->kind;
     }
     for (int64_t i = 0; i < schema->n_children; i++)
@@ -107,9 +111,9 @@ tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct Arr
     return TIFFIN_OK;
 }
 
-tiffin_status tf_arrow_batch_column(const struct ArrowSchema *schema, const struct ArrowArray *batch,
-                                    size_t index, tf_arena *arena, tf_column *out,
-                                    tiffin_error *error)
+tiffin_status tf_arrow_batch_column(const struct ArrowSchema *schema,
+                                    const struct ArrowArray *batch, size_t index, tf_arena *arena,
+                                    tf_column *out, tiffin_error *error)
 {
     TF_TRY(tf_arrow_column(schema->children[index], batch->children[index], arena, out, error));
     out->offset += (size_t)batch->offset;
@@ -130,7 +134,8 @@ static tiffin_status stream_status(struct ArrowArrayStream *stream, int code, ti
         return TIFFIN_OK;
     const char *reason = stream->get_last_error(stream);
     return tf_fail(error, code == ENOMEM ? TIFFIN_NOMEM : TIFFIN_INVALID,
-                   "cannot read the table that was passed in: %s", reason ? reason : "no reason given");
+                   "cannot read the table that was passed in: %s",
+                   reason ? reason : "no reason given");
 }
 
 tiffin_status tf_stream_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out,

@@ -68,7 +68,8 @@ static tiffin_status schema_of(const char *name, const tf_type *type, struct Arr
     TF_TRY(tf_schema_new(type->members ? "+s" : formats[type->kind], name,
                          type->element ? 1 : type->member_count, out, error));
     if (type->kind == TIFFIN_DECIMAL &&
-        !(out->format = tf_arena_printf(out->private_data, "d:%d,%d", type->precision, type->scale)))
+        !(out->format =
+              tf_arena_printf(out->private_data, "d:%d,%d", type->precision, type->scale)))
         return tf_no_memory(error);
     if (type->element != NULL)
         return schema_of("item", type->element, out->children[0], error);

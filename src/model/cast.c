@@ -62,7 +62,8 @@ static tiffin_status spell_number(caster c, tiffin_value value, tf_written_numbe
     return TIFFIN_OK;
 }
 
-static tiffin_status to_integer(caster c, tiffin_value value, const tf_type *type, tiffin_value *out)
+static tiffin_status to_integer(caster c, tiffin_value value, const tf_type *type,
+                                tiffin_value *out)
 {
     __int128 whole;
     if (tf_kind_is_integer(value.kind) || value.kind == TIFFIN_BOOL) {
@@ -104,7 +105,8 @@ static tiffin_status to_float(caster c, tiffin_value value, const tf_type *type,
     return isinf(out->real) && !isinf(real) ? mismatch(c, value, type) : TIFFIN_OK;
 }
 
-static tiffin_status to_decimal(caster c, tiffin_value value, const tf_type *type, tiffin_value *out)
+static tiffin_status to_decimal(caster c, tiffin_value value, const tf_type *type,
+                                tiffin_value *out)
 {
     tf_written_number number;
     __int128 digits;
@@ -197,9 +199,9 @@ static bool is_text(tiffin_value value)
 static tiffin_status to_json(caster c, tiffin_value value, const tf_type *type, tiffin_value *out)
 {
     if (is_text(value)) {
-        json_auto_t *parsed = json_loadb(value.text.data, value.text.size,
-                                         JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL,
-                                         NULL);
+        json_auto_t *parsed =
+            json_loadb(value.text.data, value.text.size,
+                       JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
         *out = tf_text_value(TIFFIN_JSON, value.text);
         return parsed ? TIFFIN_OK : mismatch(c, value, type);
     }

@@ -14,7 +14,8 @@ static int by_name(const void *a, const void *b)
 static tiffin_status parse_feature(const json_t *field, tf_arena *arena, tf_feature *out,
                                    tiffin_error *error)
 {
-    *out = (tf_feature){.name = tf_json_string(field, "name"), .dtype = tf_json_string(field, "dtype")};
+    *out = (tf_feature){.name = tf_json_string(field, "name"),
+                        .dtype = tf_json_string(field, "dtype")};
     if (out->dtype == NULL)
         return tf_fail(error, TIFFIN_CORRUPT, "a stored field has no type");
     if (tf_same(out->dtype, "Decimal"))
@@ -55,7 +56,8 @@ static const char *entity_of_key(const tf_catalog *catalog, const json_t *view, 
     json_array_foreach (json_object_get(view, "entities"), i, name) {
         json_t *entity =
             json_object_get(tf_objects_of(catalog->objects, TF_ENTITIES), json_string_value(name));
-        if (json_array_size(json_object_get(entity, "join_keys")) == 1 && tf_is_join_key(entity, key))
+        if (json_array_size(json_object_get(entity, "join_keys")) == 1 &&
+            tf_is_join_key(entity, key))
             return json_string_value(name);
     }
     return NULL;
@@ -92,7 +94,8 @@ static tiffin_status take_keys(tf_catalog *catalog, const json_t *definition, tf
 static tiffin_status take_features(tf_arena *arena, const json_t *definition, const json_t *state,
                                    tf_view *view, tiffin_error *error)
 {
-    json_t *schema = json_object_get(definition, "schema"), *slots = json_object_get(state, "slots");
+    json_t *schema = json_object_get(definition, "schema"),
+           *slots = json_object_get(state, "slots");
     tf_feature *stored, *features = TF_NEW(arena, tf_feature, json_array_size(schema));
     view->layout.slots = TF_NEW(arena, tf_slot, json_array_size(slots));
     if (features == NULL || view->layout.slots == NULL)
@@ -108,7 +111,8 @@ static tiffin_status take_features(tf_arena *arena, const json_t *definition, co
     qsort(stored, live, sizeof *stored, by_name);
     for (size_t i = 0; i < json_array_size(schema); i++) {
         const char *name = tf_json_string(json_array_get(schema, i), "name");
-        const tf_feature *found = bsearch((const void *)&name, stored, live, sizeof *stored, by_name);
+        const tf_feature *found =
+            bsearch((const void *)&name, stored, live, sizeof *stored, by_name);
         if (found == NULL)
             continue;
         /* The definition outlives the state. */
@@ -167,8 +171,9 @@ static tiffin_status take_on_demand_views(tf_catalog *catalog, tiffin_error *err
         json_t *schema = json_object_get(definition, "schema");
         tf_feature *features;
         TF_TRY(tf_features_parse(schema, &catalog->arena, &features, error));
-        views[catalog->on_demand_count++] = (tf_on_demand_view){
-            name, tf_json_string(definition, "mode"), features, json_array_size(schema), definition};
+        views[catalog->on_demand_count++] =
+            (tf_on_demand_view){name, tf_json_string(definition, "mode"), features,
+                                json_array_size(schema), definition};
     }
     qsort(views, catalog->on_demand_count, sizeof *views, by_name);
     return TIFFIN_OK;
@@ -210,7 +215,8 @@ void tf_catalog_release(tf_catalog *catalog)
 
 const tf_view *tf_catalog_view(const tf_catalog *catalog, const char *name)
 {
-    return bsearch((const void *)&name, catalog->views, catalog->view_count, sizeof(tf_view), by_name);
+    return bsearch((const void *)&name, catalog->views, catalog->view_count, sizeof(tf_view),
+                   by_name);
 }
 
 const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, const char *name)
@@ -219,14 +225,15 @@ const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, co
                    sizeof(tf_on_demand_view), by_name);
 }
 
-tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name,
-                                   const tf_view **out, tiffin_error *error)
+tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, const tf_view **out,
+                                   tiffin_error *error)
 {
     json_t *definition;
     if ((*out = tf_catalog_view(catalog, name)) != NULL)
         return TIFFIN_OK;
     if (tf_catalog_on_demand_view(catalog, name) != NULL)
-        return tf_invalid(error, "'%s' is an on-demand view, and a stored view is needed here", name);
+        return tf_invalid(error, "'%s' is an on-demand view, and a stored view is needed here",
+                          name);
     tf_objects_need(catalog->objects, TF_VIEWS, name, &definition, error);
     return tf_failure(error);
 }

@@ -11,8 +11,8 @@
 
 typedef struct {
     const char *name;
-    const char *path;   /* As written. */
-    const char *format; /* NULL to go by each file's extension. */
+    const char *path;                              /* As written. */
+    const char *format;                            /* NULL to go by each file's extension. */
     json_t *field_mapping, *columns, *null_values; /* Each may be NULL. */
     tf_style style;
 } tf_file_source;
@@ -20,14 +20,14 @@ typedef struct {
 typedef struct {
     const char *name;
     const tf_type *type;
-    const char *dtype; /* The type's name. */
+    const char *dtype;  /* The type's name. */
     const char *entity; /* Of a key: the entity that has no other, if there is one. */
     tf_slot slot;       /* Of a view's feature. */
 } tf_feature;
 
 typedef struct {
     const char *name;
-    const tf_feature *keys; /* In name order. */
+    const tf_feature *keys;     /* In name order. */
     const tf_field *key_fields; /* The same. */
     size_t key_count;
     const tf_feature *features;
@@ -45,8 +45,9 @@ typedef struct {
     uint64_t generation;
     /* Whether this registry has known an earlier generation under this name. */
     bool has_past;
-    uint64_t id;       /* A hash of the name. */
-    uint64_t keyspace; /* A hash of the keys' names and types: equal for views that share records. */
+    uint64_t id; /* A hash of the name. */
+    uint64_t
+        keyspace; /* A hash of the keys' names and types: equal for views that share records. */
 } tf_view;
 
 typedef struct {
@@ -61,7 +62,7 @@ typedef struct {
     atomic_size_t references;
     uint64_t revision;
     tf_arena arena;
-    json_t *objects; /* Kind, then name, to definition. */
+    json_t *objects;      /* Kind, then name, to definition. */
     const tf_view *views; /* In name order, as are the next. */
     size_t view_count;
     const tf_on_demand_view *on_demand_views;
@@ -79,8 +80,8 @@ void tf_catalog_release(tf_catalog *catalog); /* Accepts NULL. */
 const tf_view *tf_catalog_view(const tf_catalog *catalog, const char *name);
 const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, const char *name);
 /* Fails with the nearest names. */
-tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name,
-                                   const tf_view **out, tiffin_error *error);
+tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, const tf_view **out,
+                                   tiffin_error *error);
 
 /* Reads a definition's "schema". */
 tiffin_status tf_features_parse(json_t *schema, tf_arena *arena, tf_feature **out,

@@ -1,7 +1,8 @@
 #include "model/chunk.h"
 
 tiffin_status tf_shape_new(const tf_view *view, const tf_feature *const *features,
-                           size_t feature_count, tf_arena *arena, tf_shape *out, tiffin_error *error)
+                           size_t feature_count, tf_arena *arena, tf_shape *out,
+                           tiffin_error *error)
 {
     tf_field *fields = TF_NEW(arena, tf_field, view->key_count + 2 + feature_count);
     if (fields == NULL)
@@ -21,9 +22,9 @@ tiffin_status tf_shape_new(const tf_view *view, const tf_feature *const *feature
     return TIFFIN_OK;
 }
 
-tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns, const tf_style *styles,
-                               size_t rows, tf_arena *arena, tf_chunk *out, size_t *bad_row,
-                               tiffin_error *error)
+tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns,
+                               const tf_style *styles, size_t rows, tf_arena *arena, tf_chunk *out,
+                               size_t *bad_row, tiffin_error *error)
 {
     const tf_view *view = shape->view;
     tf_vector *vectors = TF_UNSET(arena, tf_vector, shape->count);
@@ -43,8 +44,11 @@ tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns, 
         ranks[row].event = event ? tf_vector_time(event, row) : TF_ALWAYS;
         ranks[row].created = created ? tf_vector_time(created, row) : TIFFIN_NO_TIME;
     }
-    *out = (tf_chunk){.rows = rows, .vectors = vectors, .features = vectors + shape->first_feature,
-                      .keys = tf_keys_encode(vectors, view->key_count, rows, arena), .ranks = ranks};
+    *out = (tf_chunk){.rows = rows,
+                      .vectors = vectors,
+                      .features = vectors + shape->first_feature,
+                      .keys = tf_keys_encode(vectors, view->key_count, rows, arena),
+                      .ranks = ranks};
     return out->keys ? TIFFIN_OK : tf_no_memory(error);
 }
 

@@ -18,7 +18,8 @@ typedef struct {
 
 /* With no `features`, the view's first `feature_count`. */
 tiffin_status tf_shape_new(const tf_view *view, const tf_feature *const *features,
-                           size_t feature_count, tf_arena *arena, tf_shape *out, tiffin_error *error);
+                           size_t feature_count, tf_arena *arena, tf_shape *out,
+                           tiffin_error *error);
 
 /* Whether rows may lack that column, and so have nulls in it, when others have it. */
 static inline bool tf_shape_is_optional(const tf_shape *shape, size_t field)
@@ -29,8 +30,8 @@ static inline bool tf_shape_is_optional(const tf_shape *shape, size_t field)
 typedef struct {
     size_t rows;
     tf_origin origin;
-    size_t file;              /* Of a source's rows: its place in name order. */
-    const tf_vector *vectors; /* One for each field of the shape. */
+    size_t file;               /* Of a source's rows: its place in name order. */
+    const tf_vector *vectors;  /* One for each field of the shape. */
     const tf_vector *features; /* The last of those. */
     const tiffin_text *keys;   /* `data` is NULL for a null key. */
     tf_rank *ranks;            /* The sequences are left for the maker of the chunk to fill. */
@@ -38,11 +39,12 @@ typedef struct {
 
 /* `columns` and `styles` have one entry for each field; `styles` may be NULL. The error names the
  * column, and `bad_row` is the row. */
-tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns, const tf_style *styles,
-                               size_t rows, tf_arena *arena, tf_chunk *out, size_t *bad_row,
-                               tiffin_error *error);
+tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns,
+                               const tf_style *styles, size_t rows, tf_arena *arena, tf_chunk *out,
+                               size_t *bad_row, tiffin_error *error);
 
-/* Gives rows that did not come from a file their places. In a static view, arrival is event time. */
+/* Gives rows that did not come from a file their places. In a static view, arrival is event time.
+ */
 void tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival);
 
 /* A row with a null key or time matches nothing. */

@@ -13,8 +13,12 @@ const tf_type *tf_column_type(const tf_column *column, tf_arena *arena)
     tf_field *members = TF_NEW(arena, tf_field, member_count);
     if (type == NULL || members == NULL)
         return NULL;
-    *type = (tf_type){column->kind == TIFFIN_NULL ? TIFFIN_STRING : column->kind, column->precision,
-                      column->scale, NULL, member_count ? members : NULL, member_count};
+    *type = (tf_type){column->kind == TIFFIN_NULL ? TIFFIN_STRING : column->kind,
+                      column->precision,
+                      column->scale,
+                      NULL,
+                      member_count ? members : NULL,
+                      member_count};
     for (size_t i = 0; i < member_count; i++) {
         members[i] = (tf_field){tf_arena_string(arena, column->children[i].name),
                                 tf_column_type(&column->children[i], arena)};
@@ -91,7 +95,8 @@ static inline tiffin_text load_text(const tf_column *column, size_t at)
     if (text.size > INLINE_MAX && column->laying == TF_LAID_POINTERS)
         memcpy((void *)&text.data, cell + 8, sizeof text.data);
     else if (text.size > INLINE_MAX)
-        text.data = ((const char *const *)column->extra)[tf_load_u32(cell + 8)] + tf_load_u32(cell + 12);
+        text.data =
+            ((const char *const *)column->extra)[tf_load_u32(cell + 8)] + tf_load_u32(cell + 12);
     return text;
 }
 
@@ -100,14 +105,15 @@ static tiffin_status get_number(const tf_column *column, size_t at, tf_arena *ar
 {
     __int128 number = load_integer(column, at);
     if (column->kind == TIFFIN_DECIMAL || number != (int64_t)number)
-        return tf_decimal_value(number, column->scale, arena, out) ? TIFFIN_OK : tf_no_memory(error);
+        return tf_decimal_value(number, column->scale, arena, out) ? TIFFIN_OK
+                                                                   : tf_no_memory(error);
     *out = tf_integer_value(column->kind, (int64_t)number);
     if (column->kind == TIFFIN_DATE && column->tick != 0)
         out->integer = tf_floor_divide(out->integer, TF_DAY / column->tick);
     if (column->kind == TIFFIN_TIMESTAMP &&
         !tf_time_from_ticks((int64_t)number, column->tick, &out->integer))
         return tf_invalid(error, "the timestamp is out of range, " TF_TIME_RANGE
-                          "; use null, or a time within it");
+                                 "; use null, or a time within it");
     return TIFFIN_OK;
 }
 
@@ -138,8 +144,8 @@ static tiffin_status get_nested(const tf_column *column, size_t at, tf_arena *ar
     return TIFFIN_OK;
 }
 
-tiffin_status tf_column_get(const tf_column *column, size_t row, tf_arena *arena,
-                            tiffin_value *out, tiffin_error *error)
+tiffin_status tf_column_get(const tf_column *column, size_t row, tf_arena *arena, tiffin_value *out,
+                            tiffin_error *error)
 {
     size_t at = column->offset + row;
     *out = (tiffin_value){0};
@@ -159,8 +165,10 @@ tiffin_status tf_column_get(const tf_column *column, size_t row, tf_arena *arena
         *out = tf_real_value(column->kind, load_float(column, at));
         return TIFFIN_OK;
     case TF_LAID_DICTIONARY: {
-        tf_column indexes = {.laying = TF_LAID_UNSIGNED, .width = column->width, .data = column->data};
-        return tf_column_get(column->children, (size_t)load_integer(&indexes, at), arena, out, error);
+        tf_column indexes = {
+            .laying = TF_LAID_UNSIGNED, .width = column->width, .data = column->data};
+        return tf_column_get(column->children, (size_t)load_integer(&indexes, at), arena, out,
+                             error);
     }
     default:
         if (tf_kind_is_nested(column->kind))

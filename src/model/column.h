@@ -45,8 +45,8 @@ static inline tf_column tf_column_of_values(const tiffin_column *values)
 /* The type that holds the column's values. NULL if memory runs out. */
 const tf_type *tf_column_type(const tf_column *column, tf_arena *arena);
 
-tiffin_status tf_column_get(const tf_column *column, size_t row, tf_arena *arena,
-                            tiffin_value *out, tiffin_error *error);
+tiffin_status tf_column_get(const tf_column *column, size_t row, tf_arena *arena, tiffin_value *out,
+                            tiffin_error *error);
 
 /* Converts `count` rows from `first` to `type`, by the rules of tf_value_cast. The vector may
  * borrow from the column. On failure, `bad_row` is the row to blame, counted from `first`. */

@@ -20,12 +20,14 @@ static tiffin_status check_type(json_t *settings, const char *section, const cha
         return tf_invalid(error, "'%s' must be a mapping", section);
     if (tf_name_index(type, accepted, count) < count)
         return TIFFIN_OK;
-    return tf_fail(error, TIFFIN_UNSUPPORTED, "%s '%s' is not supported; %s", section, type, way_out);
+    return tf_fail(error, TIFFIN_UNSUPPORTED, "%s '%s' is not supported; %s", section, type,
+                   way_out);
 }
 
 static tiffin_status read_project(json_t *settings, tf_config *config, tiffin_error *error)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
     TF_TRY(tf_json_read_text(settings, "project", &config->project, error));
     if (config->project == NULL)
         return tf_invalid(error, "there is no project; add a line such as 'project: my_project'");
@@ -39,8 +41,9 @@ static tiffin_status read_project(json_t *settings, tf_config *config, tiffin_er
 static tiffin_status read_registry(json_t *settings, tf_config *config, tiffin_error *error)
 {
     static const char *const local[] = {"file"};
-    static const char way_out[] = "give a local path, or leave 'registry' out: Tiffin keeps its own "
-                                  "in .tiffin/";
+    static const char way_out[] =
+        "give a local path, or leave 'registry' out: Tiffin keeps its own "
+        "in .tiffin/";
     json_t *registry = tf_json_get(settings, "registry");
     if (json_is_object(registry)) {
         TF_TRY(check_type(settings, "registry", "registry_type", local, 1, way_out, error));
@@ -61,8 +64,9 @@ static tiffin_status read_registry(json_t *settings, tf_config *config, tiffin_e
 static tiffin_status read_offline_store(json_t *settings, tf_config *config, tiffin_error *error)
 {
     static const char *const types[] = {"file", "dask", "duckdb"};
-    static const char *const keys[] = {"type", "memory_limit", "threads", "staging_location",
-                                       "staging_location_endpoint_override", NULL};
+    static const char *const keys[] = {
+        "type", "memory_limit", "threads", "staging_location", "staging_location_endpoint_override",
+        NULL};
     TF_TRY(check_type(settings, "offline_store", "type", types, TF_COUNT(types),
                       "export the tables to Parquet and use 'type: file'", error));
     json_t *section = tf_json_get(settings, "offline_store");
@@ -95,27 +99,30 @@ static tiffin_status read_online_store(json_t *settings, tf_config *config, tiff
 
 tiffin_status tf_config_read(json_t *settings, tf_config *config, tiffin_error *error)
 {
-    static const char *const keys[] = {"project",       "provider", "registry",     "online_store",
-                                       "offline_store", "auth",     "batch_engine",
-                                       "entity_key_serialization_version", HARMLESS_KEYS, NULL};
+    static const char *const keys[] = {
+        "project",       "provider", "registry",     "online_store",
+        "offline_store", "auth",     "batch_engine", "entity_key_serialization_version",
+        HARMLESS_KEYS,   NULL};
     /* A provider only chooses default stores, which for the others are in their clouds. */
     static const char *const providers[] = {"local", "aws", "gcp", "azure"};
     static const char *const no_auth[] = {"no_auth"};
     TF_TRY(tf_json_check_keys(settings, keys, error));
     bool names_store = tf_json_get(settings, "online_store") != NULL;
-    TF_TRY(check_type(settings, "provider", "type", providers, names_store ? TF_COUNT(providers) : 1,
-                      "use 'provider: local'", error));
+    TF_TRY(check_type(settings, "provider", "type", providers,
+                      names_store ? TF_COUNT(providers) : 1, "use 'provider: local'", error));
     TF_TRY(check_type(settings, "batch_engine", "type", providers, 1,
                       "leave it out: Tiffin materializes by itself", error));
     TF_TRY(check_type(settings, "auth", "type", no_auth, 1,
-                      "use 'type: no_auth', and guard the server with 'tiffin tokens create'", error));
+                      "use 'type: no_auth', and guard the server with 'tiffin tokens create'",
+                      error));
     TF_TRY(read_project(settings, config, error));
     TF_TRY(read_registry(settings, config, error));
     TF_TRY(read_offline_store(settings, config, error));
     TF_TRY(read_online_store(settings, config, error));
 
     double version = 3;
-    TF_TRY(tf_json_read_number(settings, "entity_key_serialization_version", 2, 3, &version, error));
+    TF_TRY(
+        tf_json_read_number(settings, "entity_key_serialization_version", 2, 3, &version, error));
     config->key_version = (int)version;
     config->settings = settings;
     return TIFFIN_OK;

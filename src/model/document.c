@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct property property;
 
-/* Reads the member `rule->key` of `written`, which is there and not null, into a new `*out`. Leaving
+/* Reads the member `rule->key` of `written`, which is there and not null, into a new `*out`.
+ * Leaving
  * `*out` NULL leaves the member out. The caller releases `*out`, also on failure. */
 typedef tiffin_status (*read_property)(reader *r, json_t *written, const property *rule,
                                        json_t **out);
@@ -52,8 +53,10 @@ static tiffin_status check_name(reader *r, const char *name)
     for (const char *c = name; plain && *c != '\0'; c++)
         plain = (unsigned char)*c >= 0x20 && *c != 0x7F && *c != ':';
     return plain ? TIFFIN_OK
-                 : tf_invalid(r->error, "the name '%.80s' must be 1 to %d bytes, with no ':' or "
-                              "control character", name, NAME_SIZE_MAX);
+                 : tf_invalid(r->error,
+                              "the name '%.80s' must be 1 to %d bytes, with no ':' or "
+                              "control character",
+                              name, NAME_SIZE_MAX);
 }
 
 static tiffin_status name(reader *r, json_t *written, const property *rule, json_t **out)
@@ -148,8 +151,10 @@ static tiffin_status duration(reader *r, json_t *written, const property *rule, 
     TF_TRY(tf_json_read_duration(written, rule->key, &nanos, r->error));
     if (nanos == 0)
         return TIFFIN_OK;
-    return made(r, nanos % TF_SECOND == 0 ? json_integer(nanos / TF_SECOND)
-                                          : json_real((double)nanos / (double)TF_SECOND), out);
+    return made(r,
+                nanos % TF_SECOND == 0 ? json_integer(nanos / TF_SECOND)
+                                       : json_real((double)nanos / (double)TF_SECOND),
+                out);
 }
 
 static tiffin_status fraction(reader *r, json_t *written, const property *rule, json_t **out)
@@ -166,8 +171,10 @@ static tiffin_status local_path(reader *r, json_t *written, const property *rule
     path += tf_starts_with(path, "file://") ? strlen("file://") : 0;
     const char *scheme_end = strstr(path, "://");
     if (scheme_end != NULL)
-        return tf_fail(r->error, TIFFIN_UNSUPPORTED, "a path at %.*s:// is not supported; copy or "
-                       "mount the files, and give a local path", (int)(scheme_end - path), path);
+        return tf_fail(r->error, TIFFIN_UNSUPPORTED,
+                       "a path at %.*s:// is not supported; copy or "
+                       "mount the files, and give a local path",
+                       (int)(scheme_end - path), path);
     return path[0] == '\0' ? TIFFIN_OK : made(r, json_string(path), out);
 }
 
@@ -199,7 +206,11 @@ static tiffin_status set_default(reader *r, json_t *object, const char *key, jso
     return TIFFIN_OK;
 }
 
-#define DESCRIBED {"description", text}, {"owner", text}, {"tags", tags}, {"attrs", mapping}
+#define DESCRIBED                                                                                  \
+    {"description", text}, {"owner", text}, {"tags", tags},                                        \
+    {                                                                                              \
+        "attrs", mapping                                                                           \
+    }
 
 /* ---- Parts of definitions ---- */
 
@@ -220,17 +231,21 @@ static tiffin_status claim_field_name(reader *r, json_t *taken, const char *fiel
 /* A field may be just its name. A required schema has every type. */
 static tiffin_status schema(reader *r, json_t *written, const property *rule, json_t **out)
 {
-    const property rules[] = {{"name", name, true}, {"dtype", dtype, rule->required}, DESCRIBED, {0}};
+    const property rules[] = {
+        {"name", name, true}, {"dtype", dtype, rule->required}, DESCRIBED, {0}};
     json_t *given = json_object_get(written, rule->key), *entry;
     if (!json_is_array(given) || json_array_size(given) > TF_SLOTS_MAX)
-        return tf_invalid(r->error, "'schema' must be a list of up to %d fields, such as "
-                          "{name: rating, dtype: Float32}", TF_SLOTS_MAX);
+        return tf_invalid(r->error,
+                          "'schema' must be a list of up to %d fields, such as "
+                          "{name: rating, dtype: Float32}",
+                          TF_SLOTS_MAX);
     if (json_array_size(given) > 0)
         TF_TRY(made(r, json_array(), out));
     json_auto_t *taken = json_object();
     size_t i;
     json_array_foreach (given, i, entry) {
-        json_auto_t *full = json_is_string(entry) ? json_pack("{s:O}", "name", entry) : json_incref(entry);
+        json_auto_t *full =
+            json_is_string(entry) ? json_pack("{s:O}", "name", entry) : json_incref(entry);
         json_auto_t *field = NULL;
         const char *label = tf_json_string(full, "name");
         if (read_mapping(r, full, rules, &field) != TIFFIN_OK)
@@ -242,7 +257,8 @@ static tiffin_status schema(reader *r, json_t *written, const property *rule, js
     return TIFFIN_OK;
 }
 
-static tiffin_status add_object(reader *r, tf_object_kind kind, json_t *written, const char **name_out);
+static tiffin_status add_object(reader *r, tf_object_kind kind, json_t *written,
+                                const char **name_out);
 
 static tiffin_status source(reader *r, json_t *written, const property *rule, json_t **out)
 {
@@ -263,14 +279,16 @@ static tiffin_status read_projection(reader *r, json_t *written, json_t **out)
         if (json_is_array(json_object_get(written, "features")) &&
             json_array_size(json_object_get(written, "features")) == 0)
             return tf_invalid(r->error, "'features' is empty; list some, or leave it out for all");
-        return read_mapping(r, written,
-                            tf_json_get(written, "request_source") ? request_rules : view_rules, out);
+        return read_mapping(
+            r, written, tf_json_get(written, "request_source") ? request_rules : view_rules, out);
     }
     const char *reference = json_string_value(written), *colon = strchr(reference, ':');
     if (colon == NULL)
         return made(r, json_pack("{s:s}", "view", reference), out);
-    return made(r, json_pack("{s:s%,s:[s]}", "view", reference, (size_t)(colon - reference),
-                             "features", colon + 1), out);
+    return made(r,
+                json_pack("{s:s%,s:[s]}", "view", reference, (size_t)(colon - reference),
+                          "features", colon + 1),
+                out);
 }
 
 static tiffin_status projections(reader *r, json_t *written, const property *rule, json_t **out)
@@ -346,7 +364,8 @@ static tiffin_status read_source(reader *r, json_t *written, json_t **out)
     if (!json_is_true(json_object_get(*out, "static")))
         json_object_del(*out, "static");
     else if (json_object_get(*out, "timestamp_field") != NULL)
-        return tf_invalid(r->error, "a static source has no timestamp_field; remove one of the two");
+        return tf_invalid(r->error,
+                          "a static source has no timestamp_field; remove one of the two");
     TF_TRY(set_default(r, *out, "name", json_incref(json_object_get(*out, "path"))));
     return set_default(r, *out, "type", json_string("file"));
 }
@@ -369,8 +388,9 @@ static tiffin_status read_view(reader *r, json_t *written, json_t **out)
                                      DESCRIBED,
                                      {0}};
     TF_TRY(read_mapping(r, written, rules, out));
-    if (tf_json_get(written, "join_keys") == NULL && (tf_json_get(written, "timestamp_field") ||
-                                                      tf_json_get(written, "created_timestamp_column")))
+    if (tf_json_get(written, "join_keys") == NULL &&
+        (tf_json_get(written, "timestamp_field") ||
+         tf_json_get(written, "created_timestamp_column")))
         return tf_invalid(r->error, "the time columns belong to the source; move them there");
     TF_TRY(set_default(r, *out, "entities", json_array()));
     TF_TRY(set_default(r, *out, "schema", json_array()));
@@ -402,14 +422,18 @@ static tiffin_status read_on_demand_view(reader *r, json_t *written, json_t **ou
     size_t i;
     json_array_foreach (json_object_get(*out, "schema"), i, entry)
         if (sql && json_object_get(expressions, tf_json_string(entry, "name")) == NULL)
-            return tf_invalid(r->error, "'%s' has no expression; add one", tf_json_string(entry, "name"));
+            return tf_invalid(r->error, "'%s' has no expression; add one",
+                              tf_json_string(entry, "name"));
     return TIFFIN_OK;
 }
 
 static tiffin_status read_service(reader *r, json_t *written, json_t **out)
 {
-    static const property rules[] = {
-        {"name", text, true}, {"features", projections, true}, {"logging", logging}, DESCRIBED, {0}};
+    static const property rules[] = {{"name", text, true},
+                                     {"features", projections, true},
+                                     {"logging", logging},
+                                     DESCRIBED,
+                                     {0}};
     TF_TRY(read_mapping(r, written, rules, out));
     size_t i;
     json_t *projection;
@@ -419,7 +443,8 @@ static tiffin_status read_service(reader *r, json_t *written, json_t **out)
     return TIFFIN_OK;
 }
 
-static tiffin_status add_object(reader *r, tf_object_kind kind, json_t *written, const char **name_out)
+static tiffin_status add_object(reader *r, tf_object_kind kind, json_t *written,
+                                const char **name_out)
 {
     static tiffin_status (*const readers[])(reader *, json_t *, json_t **) = {
         read_entity, read_source, read_view, read_on_demand_view, read_service};
@@ -433,8 +458,10 @@ static tiffin_status add_object(reader *r, tf_object_kind kind, json_t *written,
     label = tf_json_string(object, "name");
     json_t *all = tf_objects_of(r->objects, kind), *earlier = json_object_get(all, label);
     if (earlier != NULL && !json_equal(earlier, object))
-        return tf_invalid(r->error, "%s '%s' is defined twice, in different ways; give each its own "
-                          "name", tf_kind_nouns[kind], label);
+        return tf_invalid(r->error,
+                          "%s '%s' is defined twice, in different ways; give each its own "
+                          "name",
+                          tf_kind_nouns[kind], label);
     *name_out = earlier ? tf_json_string(earlier, "name") : label;
     return earlier ? TIFFIN_OK : tf_json_set(all, label, json_incref(object), r->error);
 }

@@ -24,8 +24,8 @@ static const char *origin_of(const json_t *source, const char *name)
 static json_t *describe_field(const json_t *field, const json_t *source)
 {
     const char *name = tf_json_string(field, "name");
-    return json_pack("{s:s,s:s,s:s}", "name", name, "dtype", tf_json_string(field, "dtype"), "origin",
-                     origin_of(source, name));
+    return json_pack("{s:s,s:s,s:s}", "name", name, "dtype", tf_json_string(field, "dtype"),
+                     "origin", origin_of(source, name));
 }
 
 /* Splits the schema into what every row depends on, and features by name. */
@@ -52,8 +52,10 @@ static tiffin_status keep_slots(json_t *old_slots, json_t *features, json_t *slo
     json_array_foreach (old_slots, i, slot) {
         const char *name = tf_json_string(slot, "name");
         bool in_use = name != NULL && json_object_del(features, name) == 0;
-        TF_TRY(tf_json_append(slots, in_use ? json_incref(slot)
-                              : json_pack("{s:O}", "dtype", json_object_get(slot, "dtype")), error));
+        TF_TRY(tf_json_append(slots,
+                              in_use ? json_incref(slot)
+                                     : json_pack("{s:O}", "dtype", json_object_get(slot, "dtype")),
+                              error));
     }
     return TIFFIN_OK;
 }
@@ -76,11 +78,11 @@ static bool still_holds(json_t *previous, json_t *meaning, json_t *features)
 tiffin_status tf_view_next_state(const json_t *view, const json_t *source, json_t *previous,
                                  json_t **out, tiffin_error *error)
 {
-    json_auto_t *meaning = json_pack(
-        "{s:{},s:s?,s:s?,s:s?}", "keys", "event",
-        origin_of(source, tf_json_string(view, "timestamp_field")), "created",
-        origin_of(source, tf_json_string(view, "created_timestamp_column")), "date_order",
-        tf_json_string(source, "date_order"));
+    json_auto_t *meaning =
+        json_pack("{s:{},s:s?,s:s?,s:s?}", "keys", "event",
+                  origin_of(source, tf_json_string(view, "timestamp_field")), "created",
+                  origin_of(source, tf_json_string(view, "created_timestamp_column")), "date_order",
+                  tf_json_string(source, "date_order"));
     json_auto_t *features = json_object(), *slots = json_array();
     TF_TRY(describe_view(view, source, meaning, features, error));
 

@@ -86,7 +86,8 @@ void tf_number_read(tiffin_text text, char decimal_mark, tf_written_number *out)
     if (decimal_mark == 0)
         decimal_mark = out->decimal_mark;
     out->ambiguous = decimal_mark == 0 && commas > 0;
-    if (decimal_mark != 0 && (commas > 0 || decimal_mark == ',') && !ungroup(text, decimal_mark, out))
+    if (decimal_mark != 0 && (commas > 0 || decimal_mark == ',') &&
+        !ungroup(text, decimal_mark, out))
         out->plain.size = 0;
 }
 

@@ -19,7 +19,8 @@ typedef struct {
     tiffin_time event;
     tiffin_time created; /* TIFFIN_NO_TIME, the lowest, for null. */
     /* For a push or an online write, its arrival in nanoseconds. For a source's row, its place in
-     * one scan, which is below any arrival; it is stored as 0, as it means nothing to later scans. */
+     * one scan, which is below any arrival; it is stored as 0, as it means nothing to later scans.
+     */
     uint64_t sequence;
 } tf_rank;
 

@@ -4,9 +4,9 @@
 #include "base/number.h"
 #include "base/text.h"
 
-static const char *const kind_names[] = {
-    "null", "Bool",   "Int32", "Int64",   "Float32", "Float64", "UnixTimestamp",
-    "Date", "String", "Bytes", "Decimal", "Json",    "Array",   "Map"};
+static const char *const kind_names[] = {"null",    "Bool",          "Int32", "Int64",  "Float32",
+                                         "Float64", "UnixTimestamp", "Date",  "String", "Bytes",
+                                         "Decimal", "Json",          "Array", "Map"};
 
 const char *tf_kind_name(tiffin_kind kind)
 {
@@ -37,11 +37,13 @@ static tiffin_status parse_decimal(tiffin_text inner, tf_type *type, tiffin_erro
     size_t first = comma ? (size_t)(comma - inner.data) : inner.size;
     int64_t precision, scale = 0;
     if (!tf_parse_integer(tf_text_trim((tiffin_text){inner.data, first}), &precision) ||
-        (comma &&
-         !tf_parse_integer(tf_text_trim((tiffin_text){comma + 1, inner.size - first - 1}), &scale)) ||
+        (comma && !tf_parse_integer(tf_text_trim((tiffin_text){comma + 1, inner.size - first - 1}),
+                                    &scale)) ||
         precision < 1 || precision > TF_DECIMAL_DIGITS_MAX || scale < 0 || scale > precision)
-        return tf_invalid(error, "Decimal(%.*s) must give 1 to %d digits, then how many of them "
-                          "follow the point", TF_SHOW(inner), TF_DECIMAL_DIGITS_MAX);
+        return tf_invalid(error,
+                          "Decimal(%.*s) must give 1 to %d digits, then how many of them "
+                          "follow the point",
+                          TF_SHOW(inner), TF_DECIMAL_DIGITS_MAX);
     *type = (tf_type){TIFFIN_DECIMAL, .precision = (int)precision, .scale = (int)scale};
     return TIFFIN_OK;
 }
@@ -51,7 +53,8 @@ static tiffin_status parse_struct(tiffin_text inner, int depth, tf_arena *arena,
 {
     json_auto_t *written = json_loadb(inner.data, inner.size, 0, NULL);
     if (json_object_size(written) == 0)
-        return tf_invalid(error, "a Struct lists its members, as in Struct({\"name\": \"String\"})");
+        return tf_invalid(error,
+                          "a Struct lists its members, as in Struct({\"name\": \"String\"})");
     tf_field *members = TF_NEW(arena, tf_field, json_object_size(written));
     if (members == NULL)
         return tf_no_memory(error);
@@ -96,9 +99,11 @@ static tiffin_status parse(tiffin_text text, int depth, tf_arena *arena, const t
         if (tf_text_is(name, "Struct"))
             return parse_struct(inner, depth, arena, type, error);
     }
-    return tf_invalid(error, "unknown type '%.*s'; use Bool, Int32, Int64, Float32, Float64, String, "
+    return tf_invalid(error,
+                      "unknown type '%.*s'; use Bool, Int32, Int64, Float32, Float64, String, "
                       "Bytes, UnixTimestamp, Date, Decimal(p,s), Json, Map, Struct({...}) or "
-                      "Array(type)", TF_SHOW(text));
+                      "Array(type)",
+                      TF_SHOW(text));
 }
 
 tiffin_status tf_type_parse(const char *text, tf_arena *arena, const tf_type **out,

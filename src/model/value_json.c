@@ -135,7 +135,8 @@ static bool from_json(json_t *json, tf_arena *arena, tiffin_value *out)
     const char *key;
     json_t *member;
     json_object_foreach (json, key, member) {
-        if (!string_value(key, strlen(key), arena, &items[0]) || !from_json(member, arena, &items[1]))
+        if (!string_value(key, strlen(key), arena, &items[0]) ||
+            !from_json(member, arena, &items[1]))
             return false;
         items += 2;
     }

@@ -1,7 +1,7 @@
 #include "model/vector.h"
 
-tiffin_status tf_vector_get(const tf_vector *vector, size_t row, tf_arena *arena,
-                            tiffin_value *out, tiffin_error *error)
+tiffin_status tf_vector_get(const tf_vector *vector, size_t row, tf_arena *arena, tiffin_value *out,
+                            tiffin_error *error)
 {
     size_t width = tf_kind_width(vector->kind);
     if (vector->data == NULL || !tf_vector_has(vector, row))

@@ -43,8 +43,8 @@ static inline tiffin_status tf_varying_load(tiffin_kind kind, tiffin_text bytes,
     return TIFFIN_OK;
 }
 
-tiffin_status tf_vector_get(const tf_vector *vector, size_t row, tf_arena *arena,
-                            tiffin_value *out, tiffin_error *error);
+tiffin_status tf_vector_get(const tf_vector *vector, size_t row, tf_arena *arena, tiffin_value *out,
+                            tiffin_error *error);
 /* Stores a value that is not null into the `data` of a vector of its kind. */
 tiffin_status tf_vector_put(const tiffin_value *value, void *data, size_t row, tf_arena *arena,
                             tiffin_error *error);

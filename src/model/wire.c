@@ -84,7 +84,8 @@ static tiffin_status get_value(tiffin_text *bytes, int depth, tf_arena *arena, t
     }
     if ((at = take(bytes, size)) == NULL)
         return damaged(error);
-    *out = tf_kind_width(kind) ? tf_fixed_load(kind, at) : tf_text_value(kind, (tiffin_text){at, size});
+    *out = tf_kind_width(kind) ? tf_fixed_load(kind, at)
+                               : tf_text_value(kind, (tiffin_text){at, size});
     return TIFFIN_OK;
 }
 

@@ -44,14 +44,16 @@ static tiffin_status charge(kernel *k, size_t bytes, tiffin_error *error)
 
 /* ---- Competing ---- */
 
-/* A row of history in search of its stop, which is among the `count` from `first`, or just after. */
+/* A row of history in search of its stop, which is among the `count` from `first`, or just after.
+ */
 typedef struct {
     tiffin_time visible;
     uint32_t row;
     uint32_t first, count, end;
 } candidate;
 
-static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, size_t to, candidate *out)
+static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, size_t to,
+                          candidate *out)
 {
     const tf_spine *spine = k->spine;
     tf_spine_key keys[BLOCK];
@@ -70,8 +72,10 @@ static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, s
     for (size_t i = 0; i < key_count; i++) {
         const tf_group *group = tf_spine_find(spine, &keys[i]);
         const tf_rank *rank = &chunk->ranks[rows[i]];
-        tiffin_time visible = k->join->filter_by_created ? TF_MAX(rank->event, rank->created) : rank->event;
-        out[count] = (candidate){visible, rows[i], group->first, group->count, group->first + group->count};
+        tiffin_time visible =
+            k->join->filter_by_created ? TF_MAX(rank->event, rank->created) : rank->event;
+        out[count] =
+            (candidate){visible, rows[i], group->first, group->count, group->first + group->count};
         __builtin_prefetch(&spine->stops[group->first + group->count / 2]);
         __builtin_prefetch(&spine->stops[group->first + group->count / 4]);
         __builtin_prefetch(&spine->stops[group->first + group->count - group->count / 4]);
@@ -110,7 +114,8 @@ static void narrow_large_groups(const tf_stop *stops, candidate *candidates, siz
 }
 
 /* Leaves each candidate's stop in `first`, and keeps those that may win there. */
-static size_t find_stops(const kernel *k, const tf_chunk *chunk, candidate *candidates, size_t count)
+static size_t find_stops(const kernel *k, const tf_chunk *chunk, candidate *candidates,
+                         size_t count)
 {
     const tf_stop *stops = k->spine->stops;
     size_t kept = 0;
@@ -130,7 +135,8 @@ static size_t find_stops(const kernel *k, const tf_chunk *chunk, candidate *cand
         tiffin_time event = chunk->ranks[c.row].event;
         tiffin_time best = atomic_load_explicit(&stops[c.first].best, memory_order_relaxed);
         candidates[kept] = c;
-        kept += seen & ((event >= best) | (best == LOCKED)) & !tf_expired(event, k->ttl, stops[c.first].time);
+        kept += seen & ((event >= best) | (best == LOCKED)) &
+                !tf_expired(event, k->ttl, stops[c.first].time);
     }
     return kept;
 }
@@ -164,8 +170,10 @@ static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candid
     enum { AHEAD = 12 };
     bool whole = true;
     for (size_t i = 0; i < count + AHEAD && whole; i++) {
-        for (size_t at = 0; i < count && at < TF_MIN(k->stride, 4 * CACHE_LINE) + CACHE_LINE - 8; at += CACHE_LINE)
-            __builtin_prefetch((char *)seat_of(k, candidates[i].first) + TF_MIN(at, k->stride - 1), 1);
+        for (size_t at = 0; i < count && at < TF_MIN(k->stride, 4 * CACHE_LINE) + CACHE_LINE - 8;
+             at += CACHE_LINE)
+            __builtin_prefetch((char *)seat_of(k, candidates[i].first) + TF_MIN(at, k->stride - 1),
+                               1);
         if (i < AHEAD)
             continue;
         const candidate *c = &candidates[i - AHEAD];
@@ -173,10 +181,12 @@ static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candid
         seat *taken = seat_of(k, c->first);
         const tf_rank *rank = &chunk->ranks[c->row];
         tiffin_time best = lock(stop);
-        if (rank->event > best || tf_rank_compare(rank, &(tf_rank){best, taken->created, taken->sequence}) > 0) {
-            char *row = k->layout.varies ? room_for_row((tf_kept_row *)taken->row,
-                                                        tf_row_size(&k->layout, chunk->features, c->row), arena)
-                                         : taken->row;
+        if (rank->event > best ||
+            tf_rank_compare(rank, &(tf_rank){best, taken->created, taken->sequence}) > 0) {
+            char *row = k->layout.varies
+                            ? room_for_row((tf_kept_row *)taken->row,
+                                           tf_row_size(&k->layout, chunk->features, c->row), arena)
+                            : taken->row;
             if ((whole = row != NULL))
                 tf_row_encode(&k->layout, chunk->features, c->row, row);
             best = rank->event;
@@ -204,7 +214,8 @@ static tiffin_status compete(void *context, const tf_chunk *chunk, size_t worker
     }
     k->kept_rows[worker] = arena;
     if (!whole)
-        return tf_fail(error, TIFFIN_NOMEM, "out of memory, or a row is over %d MB", TF_ROW_SIZE_MAX >> 20);
+        return tf_fail(error, TIFFIN_NOMEM, "out of memory, or a row is over %d MB",
+                       TF_ROW_SIZE_MAX >> 20);
     return charge(k, arena.held - held, error);
 }
 
@@ -221,7 +232,8 @@ static tiffin_status sweep_partition(void *context, size_t partition, tiffin_err
     const tf_spine *spine = k->spine;
     size_t winner = 0, result_bytes = 0;
     tiffin_time event = TIFFIN_NO_TIME;
-    for (size_t at = spine->partition_starts[partition]; at < spine->partition_starts[partition + 1]; at++) {
+    for (size_t at = spine->partition_starts[partition];
+         at < spine->partition_starts[partition + 1]; at++) {
         tf_stop *stop = &spine->stops[at];
         tiffin_time own = atomic_load_explicit(&stop->best, memory_order_relaxed);
         atomic_store_explicit(&stop->best, TIFFIN_NO_TIME, memory_order_relaxed);
@@ -262,17 +274,21 @@ static tiffin_status run(kernel *k, size_t threads, struct ArrowArray *out, tiff
     const tf_asof *join = k->join;
     TF_TRY(tf_history_scan(join->history, (tf_history_part){.backdate = true}, compete, k, error));
     TF_TRY(tf_parallel(threads, (size_t)1 << k->spine->partition_bits, sweep_partition, k, error));
-    tf_matches matches = {&join->history->shape, &k->layout, k->matches, k->seats + sizeof(seat), k->stride};
+    tf_matches matches = {&join->history->shape, &k->layout, k->matches, k->seats + sizeof(seat),
+                          k->stride};
     return tf_gather(&matches, join->morsels, k->spine->morsel_count, threads, out, error);
 }
 
-tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up, tiffin_error *error)
+tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up,
+                           tiffin_error *error)
 {
     const tf_shape *shape = &join->history->shape;
     const tf_morsel *last = &join->morsels[join->spine->morsel_count - 1];
     size_t threads = tf_engine_allowance(join->history->engine).threads;
     tf_arena arena = {0};
-    kernel k = {.join = join, .spine = join->spine, .ttl = shape->view->ttl,
+    kernel k = {.join = join,
+                .spine = join->spine,
+                .ttl = shape->view->ttl,
                 .layout.slots = TF_NEW(&arena, tf_slot, shape->count),
                 .kept_rows = TF_NEW(&arena, tf_arena, threads)};
     for (size_t i = shape->first_feature; k.layout.slots != NULL && i < shape->count; i++)

@@ -1,8 +1,8 @@
 /* The as-of kernel: for each entity row, the winning row of one view's history.
  *
- * History streams past once, in any order and on all threads. Each row competes for a single stop of
- * the spine, the first from which it can be seen, and is copied there if it is the best so far. A
- * last sweep carries winners forward over the stops that have none. So memory follows the entity
+ * History streams past once, in any order and on all threads. Each row competes for a single stop
+ * of the spine, the first from which it can be seen, and is copied there if it is the best so far.
+ * A last sweep carries winners forward over the stops that have none. So memory follows the entity
  * rows, however long the history. */
 #ifndef TF_OFFLINE_ASOF_H
 #define TF_OFFLINE_ASOF_H
@@ -24,7 +24,8 @@ size_t tf_asof_bytes_per_row(const tf_shape *shape);
 
 /* Fills `out` with an array for each feature of the first morsel, then of the second and so on. It
  * must be zeroed, and the caller releases its arrays, also on failure. */
-tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up, tiffin_error *error);
+tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up,
+                           tiffin_error *error);
 
 /* ---- For gather.c ---- */
 
@@ -43,7 +44,7 @@ typedef struct {
     uint32_t size, capacity;
 } tf_kept_row;
 
-tiffin_status tf_gather(const tf_matches *matches, const tf_morsel *morsels, size_t count, size_t threads,
-                        struct ArrowArray *out, tiffin_error *error);
+tiffin_status tf_gather(const tf_matches *matches, const tf_morsel *morsels, size_t count,
+                        size_t threads, struct ArrowArray *out, tiffin_error *error);
 
 #endif

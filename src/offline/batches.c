@@ -32,7 +32,8 @@ static void close_stream(tf_batches *self)
     free(self);
 }
 
-tiffin_status tf_batches_of_stream(struct ArrowArrayStream *stream, tf_batches **out, tiffin_error *error)
+tiffin_status tf_batches_of_stream(struct ArrowArrayStream *stream, tf_batches **out,
+                                   tiffin_error *error)
 {
     stream_batches *self = malloc(sizeof *self);
     if ((*out = (tf_batches *)self) == NULL)
@@ -96,14 +97,16 @@ static tiffin_status take_schema(query_batches *self, tiffin_error *error)
         names[i] = duck.column_name(&self->result, i);
     }
     if (status == TIFFIN_OK)
-        status = take_failure(duck.to_arrow_schema(self->options, types, names, count, &self->base.schema), error);
+        status = take_failure(
+            duck.to_arrow_schema(self->options, types, names, count, &self->base.schema), error);
     for (size_t i = 0; types != NULL && i < count; i++)
         duck.destroy_logical_type(&types[i]);
     tf_arena_free(&arena);
     return status;
 }
 
-tiffin_status tf_batches_of_sql(tf_engine *engine, const char *sql, tf_batches **out, tiffin_error *error)
+tiffin_status tf_batches_of_sql(tf_engine *engine, const char *sql, tf_batches **out,
+                                tiffin_error *error)
 {
     query_batches *self = calloc(1, sizeof *self);
     duckdb_connection connection;

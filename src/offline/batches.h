@@ -17,13 +17,15 @@ void tf_batches_close(tf_batches *batches); /* Accepts NULL. */
 /* Each of these sets `*out` for the caller to close, also on failure. */
 
 /* Moves from `stream`, unless memory runs out. */
-tiffin_status tf_batches_of_stream(struct ArrowArrayStream *stream, tf_batches **out, tiffin_error *error);
-tiffin_status tf_batches_of_sql(tf_engine *engine, const char *sql, tf_batches **out, tiffin_error *error);
+tiffin_status tf_batches_of_stream(struct ArrowArrayStream *stream, tf_batches **out,
+                                   tiffin_error *error);
+tiffin_status tf_batches_of_sql(tf_engine *engine, const char *sql, tf_batches **out,
+                                tiffin_error *error);
 /* The columns of a text file get their types from their values, but for those in `as_text`. */
 tiffin_status tf_batches_of_file(tf_engine *engine, const char *path, const char *const *as_text,
                                  size_t count, tf_batches **out, tiffin_error *error);
-/* Each key and event time that some of `views` has from `start` to `end`, once, in order of time. The
- * views have keys of the same types, which become the columns `names`. */
+/* Each key and event time that some of `views` has from `start` to `end`, once, in order of time.
+ * The views have keys of the same types, which become the columns `names`. */
 tiffin_status tf_batches_of_events(tf_history *views, size_t count, const char *const *names,
                                    tiffin_time start, tiffin_time end, tf_batches **out,
                                    tiffin_error *error);

@@ -7,8 +7,8 @@
 
 enum { HEADER_SEARCH_ROWS = 50 };
 
-static tiffin_status sniff(tf_engine *engine, const char *path, tf_arena *arena, tf_relation *relation,
-                           tiffin_error *error)
+static tiffin_status sniff(tf_engine *engine, const char *path, tf_arena *arena,
+                           tf_relation *relation, tiffin_error *error)
 {
     tf_buffer sql = {0};
     tiffin_rows found;
@@ -16,17 +16,20 @@ static tiffin_status sniff(tf_engine *engine, const char *path, tf_arena *arena,
     tf_sql_path(&sql, path);
     tf_buffer_text(&sql, ", all_varchar=true, sample_size=2048, " FIXED_OPTIONS ")");
     if (tf_query_rows(engine, &sql, arena, &found, error) != TIFFIN_OK)
-        return tf_fail_with(error, " Save it as UTF-8, with as many fields in each row as in the header");
+        return tf_fail_with(error,
+                            " Save it as UTF-8, with as many fields in each row as in the header");
 
     tf_buffer options = {0};
-    tf_buffer_text(&options, "auto_detect=false, allow_quoted_nulls=false, " FIXED_OPTIONS ", delim=");
+    tf_buffer_text(&options,
+                   "auto_detect=false, allow_quoted_nulls=false, " FIXED_OPTIONS ", delim=");
     tf_sql_string(&options, found.columns[0].values[0].text.data);
     tf_buffer_printf(&options, ", skip=%d, columns={", (int)found.columns[1].values[0].integer);
     size_t count = (size_t)found.columns[2].values[0].integer;
     for (size_t i = 0; i < count; i++)
         tf_buffer_printf(&options, "c%zu: 'VARCHAR'%s", i, i + 1 < count ? ", " : "}");
     relation->options = tf_buffer_to_arena(&options, arena);
-    return relation->options ? tf_relation_set_columns(relation, count, arena, error) : tf_no_memory(error);
+    return relation->options ? tf_relation_set_columns(relation, count, arena, error)
+                             : tf_no_memory(error);
 }
 
 static tiffin_text cell(const tiffin_rows *rows, size_t column, size_t row)
@@ -57,15 +60,16 @@ static size_t find_header(const tiffin_rows *rows)
     return header;
 }
 
-tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena, tf_relation *relation,
-                          tiffin_error *error)
+tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena,
+                          tf_relation *relation, tiffin_error *error)
 {
     TF_TRY(sniff(engine, path, arena, relation, error));
     tf_buffer sql = {0};
     tiffin_rows top;
     tf_buffer_text(&sql, "FROM read_csv(");
     tf_sql_path(&sql, path);
-    tf_buffer_printf(&sql, ", hive_partitioning=false, %s) LIMIT %d", relation->options, HEADER_SEARCH_ROWS);
+    tf_buffer_printf(&sql, ", hive_partitioning=false, %s) LIMIT %d", relation->options,
+                     HEADER_SEARCH_ROWS);
     TF_TRY(tf_query_rows(engine, &sql, arena, &top, error));
     size_t header = find_header(&top), kept = 0;
     relation->header_rows = header + 1;
@@ -80,7 +84,8 @@ tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena, 
         if (relation->names[kept] == NULL || relation->columns[kept].sql == NULL)
             return tf_no_memory(error);
         if (tf_name_index(relation->names[kept], relation->names, kept) < kept)
-            return tf_invalid(error, "two columns are named '%s'; rename one", relation->names[kept]);
+            return tf_invalid(error, "two columns are named '%s'; rename one",
+                              relation->names[kept]);
         kept++;
     }
     relation->column_count = kept;

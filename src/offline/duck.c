@@ -36,8 +36,10 @@ static void load(void)
     TF_DUCK_FUNCTIONS(X)
 #undef X
     if (!whole)
-        tf_error_set(&load_error, TIFFIN_IO, "cannot load DuckDB, which reads files: %s; install "
-                     "Tiffin again", dlerror());
+        tf_error_set(&load_error, TIFFIN_IO,
+                     "cannot load DuckDB, which reads files: %s; install "
+                     "Tiffin again",
+                     dlerror());
 }
 
 tiffin_status tf_duck_load(tiffin_error *error)
@@ -51,8 +53,9 @@ tiffin_status tf_duck_load(tiffin_error *error)
 
 void tf_duck_set_error(tiffin_error *error, const char *message)
 {
-    static const char *const tails[] = {"\n\nLINE ", "Possible fixes", "Possible Solution",
-                                        "The search space", "\n  file = ", "Candidate functions"};
+    static const char *const tails[] = {"\n\nLINE ",         "Possible fixes",
+                                        "Possible Solution", "The search space",
+                                        "\n  file = ",       "Candidate functions"};
     message = message ? message : "DuckDB failed";
     size_t size = strlen(message);
     for (size_t i = 0; i < TF_COUNT(tails); i++) {
@@ -60,9 +63,10 @@ void tf_duck_set_error(tiffin_error *error, const char *message)
         size = tail ? TF_MIN(size, (size_t)(tail - message)) : size;
     }
     tiffin_text kept = tf_text_trim((tiffin_text){message, size});
-    tf_error_set(error, tf_starts_with(message, "Out of Memory") ? TIFFIN_NOMEM
-                        : tf_starts_with(message, "IO Error")    ? TIFFIN_IO
-                                                                 : TIFFIN_INVALID,
+    tf_error_set(error,
+                 tf_starts_with(message, "Out of Memory") ? TIFFIN_NOMEM
+                 : tf_starts_with(message, "IO Error")    ? TIFFIN_IO
+                                                          : TIFFIN_INVALID,
                  "%.*s", (int)TF_MIN(kept.size, 600), kept.data);
     for (char *c = error->message; (c = strchr(c, '\n')) != NULL;)
         *c = ' ';
@@ -104,7 +108,8 @@ static const tf_column columns_by_type[] = {
 static tiffin_status take_child(duckdb_logical_type type, duckdb_vector vector, tf_laying laying,
                                 size_t index, tf_arena *arena, tf_column *out, tiffin_error *error)
 {
-    duckdb_logical_type child_type = laying == TF_LAID_MEMBERS ? duck.struct_type_child_type(type, index)
+    duckdb_logical_type child_type = laying == TF_LAID_MEMBERS
+                                         ? duck.struct_type_child_type(type, index)
                                      : laying == TF_LAID_FIXED ? duck.array_type_child_type(type)
                                                                : duck.list_type_child_type(type);
     duckdb_vector child = vector == NULL              ? NULL
@@ -127,10 +132,10 @@ tiffin_status tf_duck_column(duckdb_logical_type type, duckdb_vector vector, tf_
     size_t id = duck.get_type_id(type);
     *out = id < TF_COUNT(columns_by_type) ? columns_by_type[id] : (tf_column){0};
     if (out->laying == TF_LAID_NULL)
-        return id == DUCKDB_TYPE_SQLNULL
-                   ? TIFFIN_OK
-                   : tf_fail(error, TIFFIN_UNSUPPORTED, "a column has a type that no feature can "
-                             "have; cast it to text or a number");
+        return id == DUCKDB_TYPE_SQLNULL ? TIFFIN_OK
+                                         : tf_fail(error, TIFFIN_UNSUPPORTED,
+                                                   "a column has a type that no feature can "
+                                                   "have; cast it to text or a number");
     if (id == DUCKDB_TYPE_DECIMAL) {
         out->width = columns_by_type[duck.decimal_internal_type(type)].width;
         out->precision = duck.decimal_width(type);

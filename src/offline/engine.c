@@ -36,8 +36,9 @@ static tiffin_status open_database(tf_engine *engine, const char *spill_folder, 
 {
     char threads[24], memory[24];
     snprintf(threads, sizeof threads, "%zu", engine->allowance.threads);
-    snprintf(memory, sizeof memory, "%zuB",
-             TF_MAX(engine->allowance.memory, engine->allowance.threads * DUCKDB_MEMORY_PER_THREAD));
+    snprintf(
+        memory, sizeof memory, "%zuB",
+        TF_MAX(engine->allowance.memory, engine->allowance.threads * DUCKDB_MEMORY_PER_THREAD));
     const char *const settings[][2] = {
         {"threads", threads},
         {"memory_limit", memory},

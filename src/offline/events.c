@@ -68,7 +68,8 @@ static tiffin_status next_events(tf_batches *base, struct ArrowArray *out, tiffi
         columns[i] = (tiffin_column){self->columns[i].name, values + i * rows};
     self->winners += rows;
     self->left -= rows;
-    tiffin_status status = tf_batch_of_rows(self->columns, &(tiffin_rows){columns, width, rows}, out, error);
+    tiffin_status status =
+        tf_batch_of_rows(self->columns, &(tiffin_rows){columns, width, rows}, out, error);
     free(values);
     return status;
 }
@@ -88,13 +89,14 @@ tiffin_status tf_batches_of_events(tf_history *views, size_t count, const char *
     event_batches *self = malloc(sizeof *self);
     if ((*out = (tf_batches *)self) == NULL)
         return tf_no_memory(error);
-    *self = (event_batches){{.next = next_events, .close = close_events}, views, count, view->key_count,
-                            start, end};
+    *self = (event_batches){
+        {.next = next_events, .close = close_events}, views, count, view->key_count, start, end};
     self->key_parts[0] = self->columns[view->key_count] =
         (tf_field){"event_timestamp", tf_type_of(TIFFIN_TIMESTAMP)};
     for (size_t i = 0; i < view->key_count; i++)
         self->key_parts[i + 1] = self->columns[i] = (tf_field){names[i], view->keys[i].type};
-    if (!(self->latest = tf_latest_new(&no_features, tf_engine_allowance(views[0].engine).memory / 2)))
+    if (!(self->latest =
+              tf_latest_new(&no_features, tf_engine_allowance(views[0].engine).memory / 2)))
         return tf_no_memory(error);
     return tf_schema_of_fields(self->columns, view->key_count + 1, &self->base.schema, error);
 }

@@ -60,7 +60,8 @@ static const char *options_for(const char *path)
 static tiffin_status copy(tf_engine *engine, feed *f, const char *draft, tiffin_error *error)
 {
     struct ArrowArrayStream stream = {feed_schema, feed_next, feed_error, feed_release, f};
-    if (duck.arrow_scan(engine->connection, "batches", (duckdb_arrow_stream)&stream) != DuckDBSuccess)
+    if (duck.arrow_scan(engine->connection, "batches", (duckdb_arrow_stream)&stream) !=
+        DuckDBSuccess)
         return tf_invalid(error, "a column has a type that a file cannot hold");
     tf_buffer sql = {0};
     duckdb_result result;
@@ -79,7 +80,8 @@ static tiffin_status name_draft(const char *path, tf_arena *arena, char **whole,
     TF_TRY(tf_path_absolute(arena, path, whole, error));
     const char *folder = tf_path_parent(arena, *whole), *name = strrchr(*whole, '/') + 1;
     *draft = folder ? tf_arena_printf(arena, "%s/.%d.%llx.%s", folder, (int)getpid(),
-                                      (unsigned long long)tf_unique_now(), name) : NULL;
+                                      (unsigned long long)tf_unique_now(), name)
+                    : NULL;
     if (*draft == NULL)
         return tf_no_memory(error);
     if (!tf_is_folder(folder))

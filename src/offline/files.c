@@ -18,10 +18,12 @@ tf_format tf_format_of(const char *path)
     static const struct {
         const char *extension;
         tf_format format;
-    } known[] = {{".parquet", TF_PARQUET},  {".parq", TF_PARQUET},      {".pq", TF_PARQUET},
-                 {".csv", TF_CSV},          {".tsv", TF_CSV},           {".jsonl", TF_JSON_LINES},
+    } known[] = {{".parquet", TF_PARQUET}, {".parq", TF_PARQUET},     {".pq", TF_PARQUET},
+                 {".csv", TF_CSV},         {".tsv", TF_CSV},          {".jsonl", TF_JSON_LINES},
                  {".json", TF_JSON_LINES}, {".ndjson", TF_JSON_LINES}};
-    size_t size = strlen(path) - (tf_ends_with(path, ".gz") ? 3 : tf_ends_with(path, ".zst") ? 4 : 0);
+    size_t size = strlen(path) - (tf_ends_with(path, ".gz")    ? 3
+                                  : tf_ends_with(path, ".zst") ? 4
+                                                               : 0);
     for (size_t i = 0; i < TF_COUNT(known); i++) {
         size_t tail = strlen(known[i].extension);
         if (size >= tail && tf_text_is((tiffin_text){path + size - tail, tail}, known[i].extension))
@@ -43,7 +45,8 @@ tiffin_status tf_file_check_unchanged(const tf_file *file, tiffin_error *error)
     struct stat info;
     if (stat(file->path, &info) == 0 && fingerprint(&info) == file->fingerprint)
         return TIFFIN_OK;
-    return tf_fail(error, TIFFIN_UNAVAILABLE, "%s changed while it was being read; try again", file->path);
+    return tf_fail(error, TIFFIN_UNAVAILABLE, "%s changed while it was being read; try again",
+                   file->path);
 }
 
 typedef struct {
@@ -75,12 +78,14 @@ static bool is_hidden(const char *name)
 }
 
 /* `pattern` is what the rest of a path must match; empty, it takes everything. */
-static tiffin_status visit_entry(lister *l, const char *folder, const char *name, const char *pattern,
-                                 int depth)
+static tiffin_status visit_entry(lister *l, const char *folder, const char *name,
+                                 const char *pattern, int depth)
 {
     if (pattern[0] == '\0' && (tf_same(name, "_delta_log") || tf_same(name, ".hoodie")))
-        return tf_fail(l->error, TIFFIN_UNSUPPORTED, "%s is a Delta or Hudi table, whose files also "
-                       "hold its deleted rows; export it to plain Parquet", folder);
+        return tf_fail(l->error, TIFFIN_UNSUPPORTED,
+                       "%s is a Delta or Hudi table, whose files also "
+                       "hold its deleted rows; export it to plain Parquet",
+                       folder);
     if (is_hidden(name))
         return TIFFIN_OK;
     size_t size = strcspn(pattern, "/");
@@ -100,7 +105,8 @@ static tiffin_status visit(lister *l, const char *path, const char *pattern, int
 {
     struct stat info;
     if (stat(path, &info) != 0)
-        return errno == ENOENT && depth == 0 ? TIFFIN_OK : tf_fail_errno(l->error, "cannot read %s", path);
+        return errno == ENOENT && depth == 0 ? TIFFIN_OK
+                                             : tf_fail_errno(l->error, "cannot read %s", path);
     if (!S_ISDIR(info.st_mode) && pattern[0] != '\0')
         return TIFFIN_OK;
     if (S_ISREG(info.st_mode))
@@ -108,7 +114,8 @@ static tiffin_status visit(lister *l, const char *path, const char *pattern, int
     if (!S_ISDIR(info.st_mode))
         return tf_invalid(l->error, "%s is a pipe or a device; save its contents to a file", path);
     if (depth > DEPTH_MAX)
-        return tf_invalid(l->error, "%s is over %d folders deep; is there a loop of links?", path, DEPTH_MAX);
+        return tf_invalid(l->error, "%s is over %d folders deep; is there a loop of links?", path,
+                          DEPTH_MAX);
     DIR *folder = opendir(path);
     if (folder == NULL)
         return tf_fail_errno(l->error, "cannot read the folder %s", path);
@@ -127,11 +134,12 @@ static int by_path(const void *a, const void *b)
 /* Gives each file its format, and drops repeats and the notes that lie beside data. */
 static size_t settle(tf_file *files, size_t count, const char *format)
 {
-    static const char *const notes[] = {".md", ".txt", ".log", ".yaml", ".yml", "/README", "/LICENSE"};
-    tf_format chosen = format == NULL              ? TF_NO_FORMAT
-                       : tf_same(format, "csv")    ? TF_CSV
+    static const char *const notes[] = {".md",  ".txt",    ".log",    ".yaml",
+                                        ".yml", "/README", "/LICENSE"};
+    tf_format chosen = format == NULL             ? TF_NO_FORMAT
+                       : tf_same(format, "csv")   ? TF_CSV
                        : tf_same(format, "jsonl") ? TF_JSON_LINES
-                                                   : TF_PARQUET;
+                                                  : TF_PARQUET;
     bool has_data = false;
     for (size_t i = 0; i < count; i++)
         has_data |= files[i].format != TF_NO_FORMAT;

@@ -24,8 +24,8 @@ typedef struct {
     size_t count;
 } tf_files;
 
-/* `path` is a file, a folder or a glob, from the absolute folder `base`, and `format` is the name of
- * one or NULL. Finding no file is TIFFIN_NOT_FOUND. */
+/* `path` is a file, a folder or a glob, from the absolute folder `base`, and `format` is the name
+ * of one or NULL. Finding no file is TIFFIN_NOT_FOUND. */
 tiffin_status tf_files_list(const char *base, const char *path, const char *format, tf_arena *arena,
                             tf_files *out, tiffin_error *error);
 

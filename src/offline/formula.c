@@ -39,7 +39,8 @@ static void read_inputs(duckdb_function_info info, duckdb_data_chunk chunk)
     for (size_t i = 0; i < formula->inputs->column_count; i++) {
         duckdb_vector vector = duck.data_chunk_get_vector(chunk, i);
         for (size_t row = 0; row < rows; row++)
-            if (!tf_duck_store(vector, row, &formula->inputs->columns[i].values[formula->next_row + row]))
+            if (!tf_duck_store(vector, row,
+                               &formula->inputs->columns[i].values[formula->next_row + row]))
                 duck.function_set_error(info, "Out of Memory");
     }
     formula->next_row += rows;
@@ -84,7 +85,8 @@ static tiffin_status prepare(tf_formula *formula, tf_buffer *sql, tiffin_error *
 }
 
 /* A filter is where SQL allows only what depends on one row: no aggregate, window or unnest. */
-static tiffin_status check_expression(tf_formula *formula, const char *expression, tiffin_error *error)
+static tiffin_status check_expression(tf_formula *formula, const char *expression,
+                                      tiffin_error *error)
 {
     TF_TRY(tf_expression_check(formula->engine, expression, NULL, error));
     tf_buffer sql = {0};
@@ -118,7 +120,8 @@ static tiffin_status compile(tf_formula *formula, tiffin_error *error)
     return prepare(formula, &sql, error);
 }
 
-tiffin_status tf_formula_new(const tf_computation *computation, tf_formula **out, tiffin_error *error)
+tiffin_status tf_formula_new(const tf_computation *computation, tf_formula **out,
+                             tiffin_error *error)
 {
     if ((*out = calloc(1, sizeof **out)) == NULL)
         return tf_no_memory(error);

@@ -7,7 +7,8 @@
 typedef struct tf_formula tf_formula;
 
 /* `computation` must outlive the formula, which does not survive a fork. */
-tiffin_status tf_formula_new(const tf_computation *computation, tf_formula **out, tiffin_error *error);
+tiffin_status tf_formula_new(const tf_computation *computation, tf_formula **out,
+                             tiffin_error *error);
 void tf_formula_free(tf_formula *formula); /* Accepts NULL. */
 
 /* `inputs` has the computation's columns, in its order and of its types. */

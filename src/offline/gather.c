@@ -51,8 +51,8 @@ static tiffin_text row_of(const gatherer *g, size_t entity_row)
     return (tiffin_text){((const tf_kept_row *)row)->data, ((const tf_kept_row *)row)->size};
 }
 
-static void copy_slot(const char *const *rows, size_t count, const tf_layout *layout, const tf_slot *slot,
-                      size_t first, struct ArrowArray *out)
+static void copy_slot(const char *const *rows, size_t count, const tf_layout *layout,
+                      const tf_slot *slot, size_t first, struct ArrowArray *out)
 {
     size_t at = tf_row_header_size(layout->count) + slot->offset, width = plain_width(slot);
     size_t bit_at = 2 + slot->index / 8, present = 0;
@@ -103,8 +103,8 @@ static tiffin_status gather_values(const gatherer *g, const tf_morsel *morsel, s
     for (size_t row = 0; row < morsel->rows; row++)
         TF_TRY(tf_row_get(row_of(g, morsel->first_row + row), &g->matches->layout->slots[feature],
                           scratch, &values[row], error));
-    return tf_array_of_values(values, morsel->rows, shape->fields[shape->first_feature + feature].type,
-                              out, error);
+    return tf_array_of_values(values, morsel->rows,
+                              shape->fields[shape->first_feature + feature].type, out, error);
 }
 
 static tiffin_status gather_morsel(void *context, size_t index, tiffin_error *error)
@@ -135,8 +135,8 @@ static tiffin_status gather_morsel(void *context, size_t index, tiffin_error *er
     return status;
 }
 
-tiffin_status tf_gather(const tf_matches *matches, const tf_morsel *morsels, size_t count, size_t threads,
-                        struct ArrowArray *out, tiffin_error *error)
+tiffin_status tf_gather(const tf_matches *matches, const tf_morsel *morsels, size_t count,
+                        size_t threads, struct ArrowArray *out, tiffin_error *error)
 {
     const tf_layout *layout = matches->layout;
     plain_memory *memory = calloc(1, sizeof *memory);
@@ -155,7 +155,8 @@ tiffin_status tf_gather(const tf_matches *matches, const tf_morsel *morsels, siz
                                 aligned(morsels[i].rows * plain_width(&layout->slots[j]));
     }
     memory->pages = tf_pages_alloc(memory->size);
-    tiffin_status status = none && no_values && g.offsets && memory->pages ? TIFFIN_OK : tf_no_memory(error);
+    tiffin_status status =
+        none && no_values && g.offsets && memory->pages ? TIFFIN_OK : tf_no_memory(error);
     if (status == TIFFIN_OK) {
         tf_row_encode(layout, no_values, 0, none);
         status = tf_parallel(threads, count, gather_morsel, &g, error);

@@ -15,7 +15,8 @@ tiffin_status tf_history_open(const tf_config *config, tf_registry *registry, co
 {
     const tf_file_source *source = &shape->view->source;
     *out = (tf_history){.registry = registry, .shape = *shape, .arena = arena};
-    TF_TRY(tf_files_list(config->repo_path, source->path, source->format, arena, &out->files, error));
+    TF_TRY(
+        tf_files_list(config->repo_path, source->path, source->format, arena, &out->files, error));
     return tf_tail_end(registry, &out->tail_end, error);
 }
 
@@ -79,7 +80,8 @@ tiffin_status tf_tail_decode(const tf_shape *shape, const tf_tail_entry *entry, 
                 columns[i] = tf_column_of_values(&rows.columns[j]);
     size_t bad_row;
     char when[TF_TIME_TEXT_SIZE];
-    if (tf_chunk_convert(shape, columns, NULL, rows.row_count, arena, out, &bad_row, error) != TIFFIN_OK) {
+    if (tf_chunk_convert(shape, columns, NULL, rows.row_count, arena, out, &bad_row, error) !=
+        TIFFIN_OK) {
         tf_time_format((tiffin_time)entry->arrival, when);
         return tf_fail_at(error, "row %zu of the push at %s", bad_row + 1, when);
     }
@@ -109,7 +111,8 @@ static tiffin_status pass_entry(scanning *s, const tf_tail_entry *entry, tf_aren
     /* Rows of one push arrive together, so among them the last still wins. */
     s->backdated += chunk.rows;
     for (size_t row = 0; row < chunk.rows; row++)
-        chunk.ranks[row] = (tf_rank){TF_ALWAYS, TIFFIN_NO_TIME, FIRST_SOURCE_ROW - s->backdated + row};
+        chunk.ranks[row] =
+            (tf_rank){TF_ALWAYS, TIFFIN_NO_TIME, FIRST_SOURCE_ROW - s->backdated + row};
     return s->sink(s->context, &chunk, 0, scratch, error);
 }
 
@@ -132,7 +135,8 @@ static tiffin_status scan_tail(scanning *s, tf_arena *page, tf_arena *scratch, t
     return TIFFIN_OK;
 }
 
-static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows, tiffin_error *error)
+static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows,
+                                      tiffin_error *error)
 {
     const scanning *s = context;
     const tf_history *history = s->history;

@@ -168,8 +168,8 @@ typedef struct {
     uint32_t next; /* A row's number plus one, or 0. */
 } link;
 
-static bool offer_to_shard(tf_latest *latest, shard *s, const link *links, uint32_t head, size_t count,
-                           const tf_chunk *chunk, const tf_vector *slots)
+static bool offer_to_shard(tf_latest *latest, shard *s, const link *links, uint32_t head,
+                           size_t count, const tf_chunk *chunk, const tf_vector *slots)
 {
     pthread_mutex_lock(&s->mutex);
     size_t before = bytes_of(s);
@@ -186,14 +186,16 @@ static bool offer_to_shard(tf_latest *latest, shard *s, const link *links, uint3
 }
 
 tiffin_status tf_latest_offer(tf_latest *latest, const tf_chunk *chunk, const tf_vector *slots,
-                              tiffin_time start, tiffin_time end, tf_arena *scratch, tiffin_error *error)
+                              tiffin_time start, tiffin_time end, tf_arena *scratch,
+                              tiffin_error *error)
 {
     uint32_t heads[SHARDS] = {0}, counts[SHARDS] = {0};
     link *links = TF_UNSET(scratch, link, chunk->rows);
     if (links == NULL)
         return tf_no_memory(error);
     for (size_t row = 0; row < chunk->rows; row++) {
-        if (!tf_chunk_row_counts(chunk, row) || chunk->ranks[row].event < start || chunk->ranks[row].event > end)
+        if (!tf_chunk_row_counts(chunk, row) || chunk->ranks[row].event < start ||
+            chunk->ranks[row].event > end)
             continue;
         uint64_t hash = tf_hash(chunk->keys[row].data, chunk->keys[row].size);
         if (!is_in_pass(latest, hash))
@@ -206,9 +208,10 @@ tiffin_status tf_latest_offer(tf_latest *latest, const tf_chunk *chunk, const tf
     size_t first = (size_t)tf_hash(chunk->ranks, chunk->rows ? sizeof *chunk->ranks : 0);
     for (size_t i = 0; i < SHARDS; i++) {
         size_t at = (first + i) % SHARDS;
-        if (heads[at] != 0 &&
-            !offer_to_shard(latest, &latest->shards[at], links, heads[at], counts[at], chunk, slots))
-            return tf_fail(error, TIFFIN_NOMEM, "out of memory, or a row is over %d MB", TF_ROW_SIZE_MAX >> 20);
+        if (heads[at] != 0 && !offer_to_shard(latest, &latest->shards[at], links, heads[at],
+                                              counts[at], chunk, slots))
+            return tf_fail(error, TIFFIN_NOMEM, "out of memory, or a row is over %d MB",
+                           TF_ROW_SIZE_MAX >> 20);
     }
     if (latest->used <= latest->budget || latest->stretch_size == 1)
         return TIFFIN_OK;
@@ -228,7 +231,8 @@ static int64_t key_word(const tf_winner *winner, size_t offset)
 
 /* Sorts by eight bytes of the keys, then each run of equals by the next eight. Order is only for
  * speed and neatness, so keys that agree for a long way are left as they are. */
-static void sort_from(tf_pair *pairs, size_t count, size_t offset, const tf_winner **winners, tf_pair *spare)
+static void sort_from(tf_pair *pairs, size_t count, size_t offset, const tf_winner **winners,
+                      tf_pair *spare)
 {
     enum { COMPARED_MAX = 512, AHEAD = 8 };
     bool longer = false;

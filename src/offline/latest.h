@@ -37,15 +37,16 @@ static inline tiffin_text tf_winner_row(const tf_winner *winner)
 tf_latest *tf_latest_new(const tf_layout *layout, size_t budget);
 void tf_latest_free(tf_latest *latest); /* Accepts NULL. */
 
-/* Offers the chunk's rows from `start` to `end`, with `slots` as their values. Any number of threads
- * may call it. It fails when the table overflows. */
+/* Offers the chunk's rows from `start` to `end`, with `slots` as their values. Any number of
+ * threads may call it. It fails when the table overflows. */
 tiffin_status tf_latest_offer(tf_latest *latest, const tf_chunk *chunk, const tf_vector *slots,
-                              tiffin_time start, tiffin_time end, tf_arena *scratch, tiffin_error *error);
+                              tiffin_time start, tiffin_time end, tf_arena *scratch,
+                              tiffin_error *error);
 bool tf_latest_overflowed(const tf_latest *latest);
 
 /* Lent until the next pass. */
-tiffin_status tf_latest_sorted(tf_latest *latest, const tf_winner *const **out,
-                               size_t *count, tiffin_error *error);
+tiffin_status tf_latest_sorted(tf_latest *latest, const tf_winner *const **out, size_t *count,
+                               tiffin_error *error);
 /* False if the key belongs to another pass. Otherwise `*out` is its winner, or NULL. */
 bool tf_latest_find(const tf_latest *latest, tiffin_text key, const tf_winner **out);
 

@@ -13,7 +13,8 @@ tiffin_status tf_query_fail(tf_engine *engine, const char *message, tiffin_error
     return tf_failure(error);
 }
 
-tiffin_status tf_query_run(tf_engine *engine, tf_buffer *sql, duckdb_result *out, tiffin_error *error)
+tiffin_status tf_query_run(tf_engine *engine, tf_buffer *sql, duckdb_result *out,
+                           tiffin_error *error)
 {
     *out = (duckdb_result){0};
     tiffin_status status = engine->task ? tf_task_check(engine->task, error) : TIFFIN_OK;
@@ -86,7 +87,8 @@ static tiffin_status describe_field(duckdb_result *result, size_t index, tf_aren
     duck.destroy_logical_type(&type);
     *out = (tf_field){tf_arena_string(arena, duck.column_name(result, index)),
                       status == TIFFIN_OK ? tf_column_type(&column, arena) : NULL};
-    return out->name && (out->type || status == TIFFIN_UNSUPPORTED) ? TIFFIN_OK : tf_no_memory(error);
+    return out->name && (out->type || status == TIFFIN_UNSUPPORTED) ? TIFFIN_OK
+                                                                    : tf_no_memory(error);
 }
 
 tiffin_status tf_query_fields(tf_engine *engine, tf_buffer *sql, tf_arena *arena, tf_field **out,
@@ -148,12 +150,13 @@ static void sink_function(duckdb_function_info info, duckdb_data_chunk input, du
     call(info, input, output, sink_body);
 }
 
-tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from, tf_raw_sink sink,
-                            void *context, tiffin_error *error)
+tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from,
+                            tf_raw_sink sink, void *context, tiffin_error *error)
 {
     tf_buffer sql = {.failed = !tf_buffer_string(arguments) || !tf_buffer_string(from)};
     if (!sql.failed)
-        tf_buffer_printf(&sql, "SELECT bool_or(tiffin_sink(%s)) FROM %s", arguments->data, from->data);
+        tf_buffer_printf(&sql, "SELECT bool_or(tiffin_sink(%s)) FROM %s", arguments->data,
+                         from->data);
     tf_buffer_free(arguments);
     tf_buffer_free(from);
     engine->sink = sink;
@@ -164,7 +167,8 @@ tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *
     return status;
 }
 
-void tf_sql_read_as(tf_buffer *out, const char *sql, const char *name, tiffin_kind kind, tf_style style)
+void tf_sql_read_as(tf_buffer *out, const char *sql, const char *name, tiffin_kind kind,
+                    tf_style style)
 {
     tf_buffer_printf(out, "tiffin_read_%s(%s, %d, %d, %d, ", tf_kind_name(kind), sql, (int)kind,
                      (int)style.date_order, (int)style.decimal_mark);
@@ -184,8 +188,8 @@ static tiffin_status read_body(tf_engine *engine, size_t worker, const tf_column
     for (size_t row = 0; row < rows; row++) {
         tiffin_value value;
         TF_TRY(tf_column_get(&arguments[TEXT], row, scratch, &value, error));
-        if (tf_value_cast(&value, tf_type_of((tiffin_kind)given[KIND].integer), style, scratch, &value,
-                          error) != TIFFIN_OK)
+        if (tf_value_cast(&value, tf_type_of((tiffin_kind)given[KIND].integer), style, scratch,
+                          &value, error) != TIFFIN_OK)
             return tf_fail_at(error, "column '%.*s'", TF_SHOW(given[NAME].text));
         tf_duck_store(output, row, &value);
     }
@@ -201,7 +205,8 @@ static tiffin_status add_function(tf_engine *engine, const char *name, tiffin_ki
                                   duckdb_scalar_function_t body, tiffin_error *error)
 {
     duckdb_scalar_function function = duck.create_scalar_function();
-    duckdb_logical_type any = duck.create_logical_type(DUCKDB_TYPE_ANY), type = tf_duck_carrier(result);
+    duckdb_logical_type any = duck.create_logical_type(DUCKDB_TYPE_ANY),
+                        type = tf_duck_carrier(result);
     duck.scalar_function_set_name(function, name);
     duck.scalar_function_set_varargs(function, any);
     duck.scalar_function_set_return_type(function, type);

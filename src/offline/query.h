@@ -1,4 +1,5 @@
-/* Running SQL on an engine, for the files of this folder. Each call frees the buffers it is given. */
+/* Running SQL on an engine, for the files of this folder. Each call frees the buffers it is given.
+ */
 #ifndef TF_OFFLINE_QUERY_H
 #define TF_OFFLINE_QUERY_H
 
@@ -34,7 +35,8 @@ struct tf_engine {
 tiffin_status tf_engine_open_sealed(tf_engine **out, tiffin_error *error);
 
 /* The caller destroys `out`, also on failure. */
-tiffin_status tf_query_run(tf_engine *engine, tf_buffer *sql, duckdb_result *out, tiffin_error *error);
+tiffin_status tf_query_run(tf_engine *engine, tf_buffer *sql, duckdb_result *out,
+                           tiffin_error *error);
 /* Fails with the cause: that of one of our SQL functions, or else DuckDB's `message`. */
 tiffin_status tf_query_fail(tf_engine *engine, const char *message, tiffin_error *error);
 
@@ -49,11 +51,12 @@ tiffin_status tf_query_fields(tf_engine *engine, tf_buffer *sql, tf_arena *arena
                               size_t *count, tiffin_error *error);
 
 /* Passes the expressions in `arguments` over the rows of `from` to `sink`. */
-tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from, tf_raw_sink sink,
-                            void *context, tiffin_error *error);
+tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from,
+                            tf_raw_sink sink, void *context, tiffin_error *error);
 
 /* Adds a call that reads the text in the column `sql` as `kind`, by Tiffin's rules. */
-void tf_sql_read_as(tf_buffer *out, const char *sql, const char *name, tiffin_kind kind, tf_style style);
+void tf_sql_read_as(tf_buffer *out, const char *sql, const char *name, tiffin_kind kind,
+                    tf_style style);
 
 /* Refuses anything but one expression that reads no table or file. The names in it that may be
  * columns become keys of `names`, unless that is NULL. */

@@ -17,21 +17,25 @@ static size_t read_partitions(const tf_file *file, partition out[PARTITIONS_MAX]
          at = end + 1) {
         const char *equals = memchr(at, '=', (size_t)(end - at));
         if (equals != NULL && equals > at)
-            out[count++] = (partition){{at, (size_t)(equals - at)}, {equals + 1, (size_t)(end - equals - 1)}};
+            out[count++] =
+                (partition){{at, (size_t)(equals - at)}, {equals + 1, (size_t)(end - equals - 1)}};
     }
     return count;
 }
 
 /* A column that the file itself has too is read from the file. */
-static tiffin_status add_partition_columns(tf_relation *relation, tf_arena *arena, tiffin_error *error)
+static tiffin_status add_partition_columns(tf_relation *relation, tf_arena *arena,
+                                           tiffin_error *error)
 {
     partition partitions[PARTITIONS_MAX];
     size_t count = read_partitions(&relation->all->files[relation->files[0]], partitions);
     for (size_t i = 0; i < count; i++) {
         size_t at = relation->column_count;
-        relation->names[at] = tf_arena_copy(arena, partitions[i].name.data, partitions[i].name.size);
-        relation->columns[at] = (tf_relation_column){tf_arena_printf(arena, "tiffin_partition_%zu", i),
-                                                     tf_type_of(TIFFIN_STRING), TF_TEXT, true};
+        relation->names[at] =
+            tf_arena_copy(arena, partitions[i].name.data, partitions[i].name.size);
+        relation->columns[at] =
+            (tf_relation_column){tf_arena_printf(arena, "tiffin_partition_%zu", i),
+                                 tf_type_of(TIFFIN_STRING), TF_TEXT, true};
         if (relation->names[at] == NULL || relation->columns[at].sql == NULL)
             return tf_no_memory(error);
         relation->column_count += tf_column_index(relation->names[at], relation->names, at) == at;
@@ -48,12 +52,15 @@ static void select_partitions(const tf_relation *relation, const size_t *files, 
     for (size_t level = 0; level < depth; level++) {
         for (size_t i = 0; i < count; i++) {
             read_partitions(&relation->all->files[files[i]], partitions);
-            const char *value = tf_arena_copy(&arena, partitions[level].value.data, partitions[level].value.size);
+            const char *value =
+                tf_arena_copy(&arena, partitions[level].value.data, partitions[level].value.size);
             sql->failed |= value == NULL;
             tf_buffer_text(sql, i == 0 ? ", url_decode(nullif([" : ", ");
             tf_sql_string(sql, value ? value : "");
         }
-        tf_buffer_printf(sql, "][tiffin_file + 1], '__HIVE_DEFAULT_PARTITION__')) AS tiffin_partition_%zu", level);
+        tf_buffer_printf(
+            sql, "][tiffin_file + 1], '__HIVE_DEFAULT_PARTITION__')) AS tiffin_partition_%zu",
+            level);
     }
     tf_arena_free(&arena);
 }
@@ -69,7 +76,8 @@ static void add_paths(const tf_files *all, const size_t *files, size_t count, tf
     tf_buffer_char(sql, ']');
 }
 
-static void add_reader(const tf_relation *relation, const size_t *files, size_t count, tf_buffer *sql)
+static void add_reader(const tf_relation *relation, const size_t *files, size_t count,
+                       tf_buffer *sql)
 {
     static const char *const readers[] = {
         [TF_PARQUET] = "read_parquet(", [TF_CSV] = "read_csv(", [TF_JSON_LINES] = "read_json("};
@@ -78,7 +86,8 @@ static void add_reader(const tf_relation *relation, const size_t *files, size_t 
     tf_buffer_printf(sql, ", hive_partitioning=false, %s)", relation->options);
 }
 
-void tf_relation_from(const tf_relation *relation, const size_t *files, size_t count, tf_buffer *sql)
+void tf_relation_from(const tf_relation *relation, const size_t *files, size_t count,
+                      tf_buffer *sql)
 {
     tf_buffer_text(sql, "(SELECT *");
     select_partitions(relation, files, count, sql);
@@ -125,8 +134,9 @@ static tiffin_status describe(tf_engine *engine, tf_relation *relation, tf_arena
         tf_sql_name(&sql, fields[i].name);
         tf_buffer_text(&sql, fields[i].type ? "" : "::VARCHAR");
         relation->names[i] = fields[i].name;
-        relation->columns[i] = (tf_relation_column){
-            tf_buffer_to_arena(&sql, arena), fields[i].type ? fields[i].type : tf_type_of(TIFFIN_STRING)};
+        relation->columns[i] =
+            (tf_relation_column){tf_buffer_to_arena(&sql, arena),
+                                 fields[i].type ? fields[i].type : tf_type_of(TIFFIN_STRING)};
         if (relation->columns[i].sql == NULL)
             return tf_no_memory(error);
     }
@@ -143,7 +153,9 @@ static tiffin_status open_json(tf_engine *engine, tf_relation *relation, tf_aren
     for (size_t i = 0; i < relation->column_count; i++) {
         tiffin_kind kind = relation->columns[i].type->kind;
         bool strings = kind == TIFFIN_STRING || kind == TIFFIN_DATE || kind == TIFFIN_TIMESTAMP;
-        relation->columns[i].typing = strings ? TF_TEXT_OR_TIMES : kind == TIFFIN_JSON ? TF_TEXT : TF_TEXT_OF_TYPE;
+        relation->columns[i].typing = strings               ? TF_TEXT_OR_TIMES
+                                      : kind == TIFFIN_JSON ? TF_TEXT
+                                                            : TF_TEXT_OF_TYPE;
         tf_buffer_text(&options, i == 0 ? "records=true, columns={" : ", ");
         tf_sql_string(&options, relation->names[i]);
         tf_buffer_text(&options, ": 'VARCHAR'");
@@ -167,19 +179,21 @@ static tiffin_status open_relation(opener *o, const size_t *files, size_t count)
     tf_relation relation = {o->files, files, count, .options = "int96_as='timestamp_ns'"};
     if (first->format != TF_PARQUET && first->size == 0)
         return TIFFIN_OK;
-    tiffin_status status =
-        first->format == TF_PARQUET ? describe(o->engine, &relation, o->arena, o->error)
-        : first->format == TF_CSV   ? tf_csv_open(o->engine, first->path, o->arena, &relation, o->error)
-                                    : open_json(o->engine, &relation, o->arena, o->error);
+    tiffin_status status = first->format == TF_PARQUET
+                               ? describe(o->engine, &relation, o->arena, o->error)
+                           : first->format == TF_CSV
+                               ? tf_csv_open(o->engine, first->path, o->arena, &relation, o->error)
+                               : open_json(o->engine, &relation, o->arena, o->error);
     if (status != TIFFIN_OK)
         return tf_fail_at(o->error, "cannot read %s", first->path);
     if (relation.column_count == 0)
         return TIFFIN_OK;
     /* A column of either name hides the numbers that DuckDB gives a Parquet file's rows. */
-    relation.counts_rows =
-        first->format != TF_PARQUET ||
-        tf_column_index("file_index", relation.names, relation.column_count) < relation.column_count ||
-        tf_column_index("file_row_number", relation.names, relation.column_count) < relation.column_count;
+    relation.counts_rows = first->format != TF_PARQUET ||
+                           tf_column_index("file_index", relation.names, relation.column_count) <
+                               relation.column_count ||
+                           tf_column_index("file_row_number", relation.names,
+                                           relation.column_count) < relation.column_count;
     TF_TRY(add_partition_columns(&relation, o->arena, o->error));
     relation.file_count = relation.counts_rows ? 1 : count;
     for (; relation.files < files + count; relation.files += relation.file_count)
@@ -199,16 +213,19 @@ static tiffin_status group_by_schema(opener *o, const size_t *files, size_t coun
     tf_buffer_text(&sql, ") GROUP BY file_name ORDER BY file_name");
     TF_TRY(tf_query_rows(o->engine, &sql, o->arena, &schemas, o->error));
     if (schemas.row_count != count)
-        return tf_fail(o->error, TIFFIN_UNAVAILABLE, "the files changed while being listed; try again");
+        return tf_fail(o->error, TIFFIN_UNAVAILABLE,
+                       "the files changed while being listed; try again");
     for (size_t i = 0; i < count; i++) {
         partition partitions[PARTITIONS_MAX];
         tf_buffer_text(&sql, schemas.columns[1].values[i].text.data);
-        for (size_t j = 0, depth = read_partitions(&o->files->files[files[i]], partitions); j < depth; j++)
+        for (size_t j = 0, depth = read_partitions(&o->files->files[files[i]], partitions);
+             j < depth; j++)
             tf_buffer_add(&sql, partitions[j].name.data, partitions[j].name.size + 1);
         const char *key = tf_buffer_to_arena(&sql, o->arena);
         if (json_object_get(groups, key) == NULL)
             TF_TRY(tf_json_set(groups, key, json_array(), o->error));
-        TF_TRY(tf_json_append(json_object_get(groups, key), json_integer((json_int_t)files[i]), o->error));
+        TF_TRY(tf_json_append(json_object_get(groups, key), json_integer((json_int_t)files[i]),
+                              o->error));
     }
     return TIFFIN_OK;
 }

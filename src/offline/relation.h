@@ -40,12 +40,13 @@ tiffin_status tf_relations_open(tf_engine *engine, const tf_files *files, tf_are
 
 /* Adds a FROM clause over some of the relation's files, given as places in `all`. Besides the
  * columns it has tiffin_file, a place in `files`, and tiffin_row, both from 0. */
-void tf_relation_from(const tf_relation *relation, const size_t *files, size_t count, tf_buffer *sql);
+void tf_relation_from(const tf_relation *relation, const size_t *files, size_t count,
+                      tf_buffer *sql);
 
 /* For the readers of each format. */
 tiffin_status tf_relation_set_columns(tf_relation *relation, size_t count, tf_arena *arena,
                                       tiffin_error *error);
-tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena, tf_relation *relation,
-                          tiffin_error *error);
+tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena,
+                          tf_relation *relation, tiffin_error *error);
 
 #endif

@@ -19,7 +19,8 @@ static tiffin_status fail_to_find(const tf_source *source, const char *name, tif
     return TIFFIN_INVALID;
 }
 
-tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out, tiffin_error *error)
+tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out,
+                             tiffin_error *error)
 {
     if ((*out = tf_column_index(name, source->names, source->column_count)) < source->column_count)
         return TIFFIN_OK;
@@ -74,7 +75,8 @@ static tiffin_status take_computed_columns(tf_source *source, tiffin_error *erro
     const char *name;
     json_t *entry;
     json_object_foreach (source->definition->columns, name, entry)
-        if (tf_expression_check(source->engine, json_string_value(entry), operands, error) != TIFFIN_OK)
+        if (tf_expression_check(source->engine, json_string_value(entry), operands, error) !=
+            TIFFIN_OK)
             return tf_fail_at(error, "computed column '%s'", name);
     json_object_foreach (operands, name, entry) {
         size_t column = tf_column_index(name, source->names, source->column_count);
@@ -108,16 +110,19 @@ static tiffin_status map_names(tf_source *source, tiffin_error *error)
     return TIFFIN_OK;
 }
 
-tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition, const tf_files *files,
-                             tf_arena *arena, tf_source **out, tiffin_error *error)
+tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition,
+                             const tf_files *files, tf_arena *arena, tf_source **out,
+                             tiffin_error *error)
 {
     tf_source *source = TF_NEW(arena, tf_source, 1);
     if ((*out = source) == NULL)
         return tf_no_memory(error);
     *source = (tf_source){engine, definition, files, arena};
-    TF_TRY(tf_relations_open(engine, files, arena, &source->relations, &source->relation_count, error));
+    TF_TRY(tf_relations_open(engine, files, arena, &source->relations, &source->relation_count,
+                             error));
     if (source->relation_count == 0)
-        return tf_invalid(error, "%s is empty; it needs at least its column names", files->files[0].path);
+        return tf_invalid(error, "%s is empty; it needs at least its column names",
+                          files->files[0].path);
     TF_TRY(take_file_columns(source, error));
     TF_TRY(take_computed_columns(source, error));
     return map_names(source, error);
@@ -126,13 +131,17 @@ tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition
 const tf_relation_column *tf_source_column_in(const tf_source *source, const tf_relation *relation,
                                               size_t column)
 {
-    size_t at = tf_column_index(source->columns[column].original, relation->names, relation->column_count);
-    return at < relation->column_count && !source->columns[column].expression ? &relation->columns[at] : NULL;
+    size_t at =
+        tf_column_index(source->columns[column].original, relation->names, relation->column_count);
+    return at < relation->column_count && !source->columns[column].expression
+               ? &relation->columns[at]
+               : NULL;
 }
 
 /* ---- SQL ---- */
 
-static void add_without_nulls(const tf_source *source, const tf_relation_column *column, tf_buffer *sql)
+static void add_without_nulls(const tf_source *source, const tf_relation_column *column,
+                              tf_buffer *sql)
 {
     tiffin_kind kind = column->type->kind;
     bool is_text = column->typing != TF_TYPED || kind == TIFFIN_STRING;
@@ -141,7 +150,8 @@ static void add_without_nulls(const tf_source *source, const tf_relation_column 
     json_t *spelling;
     json_array_foreach (source->definition->null_values, i, spelling) {
         double unused;
-        if (!is_text && !(is_number && tf_parse_double(tf_text(json_string_value(spelling)), &unused)))
+        if (!is_text &&
+            !(is_number && tf_parse_double(tf_text(json_string_value(spelling)), &unused)))
             continue;
         if (listed++ == 0)
             tf_buffer_printf(sql, "CASE WHEN %s IN (", column->sql);
@@ -202,7 +212,7 @@ static tiffin_status pass_rows(void *context, size_t worker, const tf_column *co
                                tf_arena *scratch, tiffin_error *error)
 {
     reading *r = context;
-    tf_source_rows rows = {columns + 2, count, r->files[*(const int64_t *)columns[0].data],
+    tf_source_rows rows = {columns + 2,     count,  r->files[*(const int64_t *)columns[0].data],
                            columns[1].data, worker, scratch};
     tiffin_status status = r->sink(r->context, &rows, error);
     if (status != TIFFIN_OK)
@@ -211,8 +221,8 @@ static tiffin_status pass_rows(void *context, size_t worker, const tf_column *co
 }
 
 static tiffin_status read_relation(tf_source *source, const tf_relation *relation,
-                                   const tf_source_scan *scan, bool operands, size_t *files, reading *r,
-                                   tiffin_error *error)
+                                   const tf_source_scan *scan, bool operands, size_t *files,
+                                   reading *r, tiffin_error *error)
 {
     size_t count = 0;
     for (size_t i = 0; i < relation->file_count; i++)

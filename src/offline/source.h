@@ -11,13 +11,15 @@
 typedef struct tf_source tf_source;
 
 /* Reads the files' headers. The source lives in `arena`, and borrows its other arguments. */
-tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition, const tf_files *files,
-                             tf_arena *arena, tf_source **out, tiffin_error *error);
+tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition,
+                             const tf_files *files, tf_arena *arena, tf_source **out,
+                             tiffin_error *error);
 
 const char *const *tf_source_names(const tf_source *source, size_t *count);
 
 /* A mapped column also answers to its old name. Fails with the nearest names. */
-tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out, tiffin_error *error);
+tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out,
+                             tiffin_error *error);
 
 typedef struct {
     const tf_type *type;
@@ -25,8 +27,8 @@ typedef struct {
 } tf_inferred;
 
 /* Works out the types of some columns. For text, that means reading all of it. */
-tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t count, tf_inferred *out,
-                              tiffin_error *error);
+tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t count,
+                              tf_inferred *out, tiffin_error *error);
 
 /* Works out how some columns that are to be read as `fields` spell dates and numbers. */
 tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const tf_field *fields,
@@ -37,16 +39,18 @@ typedef struct {
     size_t rows;
     size_t file;                /* Its place in name order. */
     const int64_t *row_numbers; /* Within the file, from 0. */
-    size_t worker;              /* Below the engine's threads, and not shared with a call under way. */
+    size_t worker; /* Below the engine's threads, and not shared with a call under way. */
     tf_arena *scratch;
 } tf_source_rows;
 
-typedef tiffin_status (*tf_source_sink)(void *context, const tf_source_rows *rows, tiffin_error *error);
+typedef tiffin_status (*tf_source_sink)(void *context, const tf_source_rows *rows,
+                                        tiffin_error *error);
 
 typedef struct {
     const size_t *columns;
     size_t count;
-    size_t required;   /* Every file must have this many of the first columns. The rest may be null. */
+    size_t
+        required; /* Every file must have this many of the first columns. The rest may be null. */
     const bool *files; /* Which to read, or NULL for all. */
     size_t limit;      /* If not 0, only this many rows of each schema. */
 } tf_source_scan;
@@ -55,7 +59,8 @@ typedef struct {
 tiffin_status tf_source_read(tf_source *source, const tf_source_scan *scan, tf_source_sink sink,
                              void *context, tiffin_error *error);
 
-/* Adds a query for all rows in order, with text given its types but for the columns in `as_text`. */
+/* Adds a query for all rows in order, with text given its types but for the columns in `as_text`.
+ */
 tiffin_status tf_source_select(tf_source *source, const char *const *as_text, size_t count,
                                tf_buffer *sql, tiffin_error *error);
 

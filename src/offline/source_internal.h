@@ -41,6 +41,7 @@ void tf_source_from(const tf_source *source, const tf_relation *relation, const 
 tiffin_status tf_source_survey_operands(tf_source *source, tiffin_error *error);
 
 /* Adds tiffin_N, read as its inferred type if it is text in this relation. */
-void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column, tf_buffer *sql);
+void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column,
+                     tf_buffer *sql);
 
 #endif

@@ -100,7 +100,8 @@ tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const t
     }
     TF_TRY(survey(source, wanted, error));
     for (size_t i = 0; i < count; i++)
-        out[i] = wanted[columns[i]] ? source->columns[columns[i]].survey.style : source->definition->style;
+        out[i] = wanted[columns[i]] ? source->columns[columns[i]].survey.style
+                                    : source->definition->style;
     return TIFFIN_OK;
 }
 
@@ -121,7 +122,8 @@ static const tf_type *wider(const tf_type *a, const tf_type *b)
         return a ? a : b;
     if (tf_kind_is_integer(a->kind) && tf_kind_is_integer(b->kind))
         return tf_type_of(TIFFIN_INT64);
-    if (a->kind >= TIFFIN_INT32 && b->kind >= TIFFIN_INT32 && TF_MAX(a->kind, b->kind) <= TIFFIN_FLOAT64)
+    if (a->kind >= TIFFIN_INT32 && b->kind >= TIFFIN_INT32 &&
+        TF_MAX(a->kind, b->kind) <= TIFFIN_FLOAT64)
         return tf_type_of(TIFFIN_FLOAT64);
     return a->kind == TIFFIN_DATE && b->kind == TIFFIN_TIMESTAMP ? b : a;
 }
@@ -142,13 +144,14 @@ static tiffin_status infer_computed(tf_source *source, size_t column, const tf_t
     if (tf_query_fields(source->engine, &sql, source->arena, &fields, &count, error) != TIFFIN_OK)
         return tf_fail_at(error, "computed column '%s'", source->columns[column].original);
     if ((*out = fields[0].type) == NULL)
-        return tf_invalid(error, "computed column '%s' has a type that no feature can have; cast it",
+        return tf_invalid(error,
+                          "computed column '%s' has a type that no feature can have; cast it",
                           source->columns[column].original);
     return TIFFIN_OK;
 }
 
-tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t count, tf_inferred *out,
-                              tiffin_error *error)
+tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t count,
+                              tf_inferred *out, tiffin_error *error)
 {
     tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
     if (wanted == NULL)
@@ -162,14 +165,16 @@ tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t c
         if (column->expression != NULL)
             TF_TRY(infer_computed(source, columns[i], &out[i].type, error));
         for (size_t j = 0; j < source->relation_count; j++) {
-            const tf_relation_column *in = tf_source_column_in(source, &source->relations[j], columns[i]);
+            const tf_relation_column *in =
+                tf_source_column_in(source, &source->relations[j], columns[i]);
             out[i].type = in ? wider(out[i].type, type_in(source, in, columns[i])) : out[i].type;
         }
     }
     return TIFFIN_OK;
 }
 
-void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column, tf_buffer *sql)
+void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column,
+                     tf_buffer *sql)
 {
     const tf_relation_column *in = tf_source_column_in(source, relation, column);
     const tf_type *type = in && in->typing != TF_TYPED ? type_in(source, in, column) : NULL;
@@ -186,7 +191,8 @@ void tf_source_typed(const tf_source *source, const tf_relation *relation, size_
 }
 
 /* A column that is only passed through stays text rather than fail for being ambiguous. */
-static bool stays_text(const tf_source *source, size_t column, const char *const *as_text, size_t count)
+static bool stays_text(const tf_source *source, size_t column, const char *const *as_text,
+                       size_t count)
 {
     const tf_survey *survey = &source->columns[column].survey;
     return tf_column_index(source->names[column], as_text, count) < count ||
@@ -208,7 +214,8 @@ tiffin_status tf_source_select(tf_source *source, const char *const *as_text, si
         tf_buffer_text(sql, relation == source->relations ? "SELECT " : " UNION ALL SELECT ");
         for (size_t i = 0; i < source->column_count; i++) {
             const tf_relation_column *in = tf_source_column_in(source, relation, i);
-            bool as_it_is = in == NULL || in->typing == TF_TYPED || stays_text(source, i, as_text, count);
+            bool as_it_is =
+                in == NULL || in->typing == TF_TYPED || stays_text(source, i, as_text, count);
             tf_buffer_text(sql, i == 0 ? "" : ", ");
             if (as_it_is)
                 tf_buffer_printf(sql, "tiffin_%zu", i);

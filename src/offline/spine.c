@@ -18,9 +18,9 @@ typedef struct {
     tf_spine *spine;
     const tf_morsel *morsels;
     size_t key_count, partition_count;
-    entry *entries;      /* Each morsel's, from its first row on, in order of partition. */
-    uint32_t *bounds;    /* For each morsel, where each partition's entries start and the last ends. */
-    tf_buffer *groups;   /* For each partition. */
+    entry *entries;   /* Each morsel's, from its first row on, in order of partition. */
+    uint32_t *bounds; /* For each morsel, where each partition's entries start and the last ends. */
+    tf_buffer *groups; /* For each partition. */
 } builder;
 
 static uint32_t *bounds_of(const builder *b, size_t morsel)
@@ -56,7 +56,8 @@ static bool split_morsel_in(builder *b, size_t index, tf_arena *scratch)
     while (count > 0) {
         size_t row = kept[--count];
         b->entries[morsel->first_row + --bounds[tf_spine_partition(b->spine, keys[row].hash)]] =
-            (entry){keys[row], tf_vector_time(morsel->times, row), (uint32_t)(morsel->first_row + row)};
+            (entry){keys[row], tf_vector_time(morsel->times, row),
+                    (uint32_t)(morsel->first_row + row)};
     }
     return true;
 }
@@ -95,7 +96,8 @@ static bool find_groups(builder *b, size_t partition, size_t size)
     for (size_t morsel = 0; places != NULL && morsel < b->spine->morsel_count; morsel++) {
         entry *end;
         if (morsel + 2 < b->spine->morsel_count)
-            for (const char *ahead = (char *)entries_of(b, morsel + 2, partition, &end), *stop = ahead + 1024;
+            for (const char *ahead = (char *)entries_of(b, morsel + 2, partition, &end),
+                            *stop = ahead + 1024;
                  ahead < (char *)end && ahead < stop; ahead += 64)
                 __builtin_prefetch(ahead);
         for (entry *e = entries_of(b, morsel, partition, &end); e < end && !groups->failed; e++) {
@@ -122,7 +124,8 @@ static tiffin_status sort_partition(void *context, size_t partition, tiffin_erro
 {
     builder *b = context;
     tf_spine *spine = b->spine;
-    size_t start = spine->partition_starts[partition], size = spine->partition_starts[partition + 1] - start;
+    size_t start = spine->partition_starts[partition],
+           size = spine->partition_starts[partition + 1] - start;
     tf_pair *pairs = malloc((size + size / 2 + 1) * sizeof *pairs);
     if (pairs == NULL || !find_groups(b, partition, size)) {
         free(pairs);
@@ -142,7 +145,8 @@ static tiffin_status sort_partition(void *context, size_t partition, tiffin_erro
         groups[i].first = (uint32_t)(start + (size_t)(own - pairs));
         for (size_t j = 0; j < groups[i].count; j++) {
             spine->stops[groups[i].first + j] = (tf_stop){own[j].key, TIFFIN_NO_TIME};
-            spine->rows[groups[i].first + j] = (uint32_t)own[j].value | (j == 0 ? TF_GROUP_START : 0);
+            spine->rows[groups[i].first + j] =
+                (uint32_t)own[j].value | (j == 0 ? TF_GROUP_START : 0);
         }
     }
     free(pairs);
@@ -189,8 +193,8 @@ static tiffin_status build(builder *b, size_t threads, tiffin_error *error)
     return tf_parallel(threads, b->partition_count, place_groups, b, error);
 }
 
-tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_count, size_t threads,
-                             tf_spine *out, tiffin_error *error)
+tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_count,
+                             size_t threads, tf_spine *out, tiffin_error *error)
 {
     size_t rows = count > 0 ? morsels[count - 1].first_row + morsels[count - 1].rows : 0;
     unsigned bits = bits_to_hold(rows / PARTITION_ROWS);
@@ -201,9 +205,10 @@ tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_
     b.entries = tf_pages_alloc(rows * sizeof *b.entries);
     b.bounds = calloc(count + 1, (b.partition_count + 1) * sizeof *b.bounds);
     b.groups = calloc(b.partition_count, sizeof *b.groups);
-    tiffin_status status = out->partition_starts && out->long_keys && b.entries && b.bounds && b.groups
-                               ? build(&b, threads, error)
-                               : tf_no_memory(error);
+    tiffin_status status =
+        out->partition_starts && out->long_keys && b.entries && b.bounds && b.groups
+            ? build(&b, threads, error)
+            : tf_no_memory(error);
     for (size_t i = 0; b.groups != NULL && i < b.partition_count; i++)
         tf_buffer_free(&b.groups[i]);
     free(b.groups);

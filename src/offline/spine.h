@@ -30,7 +30,8 @@ typedef struct {
 
 typedef struct {
     union {
-        uint64_t words[2]; /* A short key's bytes, in a form that only has to differ when they do. */
+        uint64_t
+            words[2]; /* A short key's bytes, in a form that only has to differ when they do. */
         const char *bytes;
     };
     uint32_t size;
@@ -63,8 +64,8 @@ typedef struct {
 enum { TF_SPINE_BYTES_PER_ROW = 160 };
 
 /* The caller frees `out`, also on failure. */
-tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_count, size_t threads,
-                             tf_spine *out, tiffin_error *error);
+tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_count,
+                             size_t threads, tf_spine *out, tiffin_error *error);
 void tf_spine_free(tf_spine *spine);
 
 static inline tf_spine_key tf_spine_key_of(tiffin_text text)
@@ -84,7 +85,8 @@ static inline tf_spine_key tf_spine_key_of(tiffin_text text)
         key.words[0] = tf_load_u32(text.data) | (uint64_t)tf_load_u32(end - 4) << 32;
     } else if (text.size > 0) {
         const uint8_t *bytes = (const uint8_t *)text.data;
-        key.words[0] = bytes[0] | (uint64_t)bytes[text.size / 2] << 8 | (uint64_t)bytes[text.size - 1] << 16;
+        key.words[0] =
+            bytes[0] | (uint64_t)bytes[text.size / 2] << 8 | (uint64_t)bytes[text.size - 1] << 16;
     }
     unsigned __int128 product = (unsigned __int128)(key.words[0] ^ UINT64_C(0x9E3779B97F4A7C15)) *
                                 (key.words[1] ^ UINT64_C(0xC2B2AE3D27D4EB4F));

@@ -12,7 +12,8 @@ static bool see_number(tf_survey *survey, tiffin_text text)
                    (text.data[0] == '+' && text.size > 8 && !memchr(text.data, '.', text.size));
     tf_written_number number;
     tf_number_read(text, 0, &number);
-    bool ambiguous = number.ambiguous, unproven = !number.decimal_mark && memchr(text.data, '.', text.size);
+    bool ambiguous = number.ambiguous,
+         unproven = !number.decimal_mark && memchr(text.data, '.', text.size);
     if (ambiguous)
         tf_number_read(text, ',', &number);
     int64_t integer;

@@ -1,4 +1,5 @@
-/* Changing a project's definitions: work out the whole new set, check it, then store the difference. */
+/* Changing a project's definitions: work out the whole new set, check it, then store the
+ * difference. */
 #include "base/text.h"
 #include "offline/formula.h"
 #include "ops/repository.h"
@@ -35,7 +36,8 @@ static tiffin_status read_incoming(applying *a, tiffin_error *error)
 static tiffin_status merge_kind(applying *a, tf_object_kind kind, tiffin_error *error)
 {
     bool from_files = a->options->definitions == NULL;
-    json_t *objects = tf_objects_of(a->after.objects, kind), *declared = tf_objects_of(a->after.declared, kind);
+    json_t *objects = tf_objects_of(a->after.objects, kind),
+           *declared = tf_objects_of(a->after.declared, kind);
     const char *name;
     json_t *object;
     json_object_foreach (tf_objects_of(a->before.objects, kind), name, object) {
@@ -62,7 +64,8 @@ static tiffin_status merge(applying *a, tiffin_error *error)
     size_t i;
     json_t *deletion, *object;
     json_array_foreach (a->deletions, i, deletion) {
-        const char *key = tf_json_string(deletion, "kind"), *name = tf_json_string(deletion, "name");
+        const char *key = tf_json_string(deletion, "kind"),
+                   *name = tf_json_string(deletion, "name");
         tf_object_kind kind;
         if (key == NULL || name == NULL)
             return tf_invalid(error, "each entry of 'delete' needs a kind and a name");
@@ -81,15 +84,18 @@ static json_t *object_in(const tf_definitions *definitions, tf_object_kind kind,
 
 static bool has_changed(const applying *a, tf_object_kind kind, const char *name)
 {
-    return name != NULL && !json_equal(object_in(&a->before, kind, name), object_in(&a->after, kind, name));
+    return name != NULL &&
+           !json_equal(object_in(&a->before, kind, name), object_in(&a->after, kind, name));
 }
 
 static bool needs_resolving(const applying *a, const char *name, const json_t *view)
 {
     const char *source = tf_json_string(view, "source");
-    bool needed = json_object_get(tf_objects_of(a->incoming, TF_VIEWS), name) != NULL ||
-                  has_changed(a, TF_SOURCES, source) ||
-                  has_changed(a, TF_SOURCES, tf_json_string(object_in(&a->after, TF_SOURCES, source), "batch_source"));
+    bool needed =
+        json_object_get(tf_objects_of(a->incoming, TF_VIEWS), name) != NULL ||
+        has_changed(a, TF_SOURCES, source) ||
+        has_changed(a, TF_SOURCES,
+                    tf_json_string(object_in(&a->after, TF_SOURCES, source), "batch_source"));
     size_t i;
     json_t *entity;
     json_array_foreach (json_object_get(view, "entities"), i, entity)
@@ -101,17 +107,20 @@ static tiffin_status resolve_views(applying *a, tf_resolver *resolver, tiffin_er
 {
     json_t *views = tf_objects_of(a->after.objects, TF_VIEWS), *view, *source, *state;
     const char *name;
-    /* A removed view leaves its generation behind, so that one of the same name gets a later one. */
+    /* A removed view leaves its generation behind, so that one of the same name gets a later one.
+     */
     json_object_foreach (a->before.states, name, state)
         TF_TRY(tf_json_set(a->after.states, name,
-                           json_pack("{s:O}", "generation", json_object_get(state, "generation")), error));
+                           json_pack("{s:O}", "generation", json_object_get(state, "generation")),
+                           error));
     json_object_foreach (views, name, view) {
         if (needs_resolving(a, name, view)) {
             TF_TRY(tf_resolve_view(resolver, view, &view, error));
             TF_TRY(tf_json_set(views, name, view, error));
         }
         TF_TRY(tf_view_file_source(a->after.objects, view, &source, error));
-        TF_TRY(tf_view_next_state(view, source, json_object_get(a->before.states, name), &state, error));
+        TF_TRY(tf_view_next_state(view, source, json_object_get(a->before.states, name), &state,
+                                  error));
         TF_TRY(tf_json_set(a->after.states, name, state, error));
     }
     return TIFFIN_OK;
@@ -123,13 +132,15 @@ static tiffin_status check_on_demand_view(tf_catalog *catalog, const tf_on_deman
                                           tiffin_error *error)
 {
     if (tf_catalog_view(catalog, view->name) != NULL)
-        return tf_invalid(error, "'%s' names both a feature view and an on-demand view; rename one", view->name);
+        return tf_invalid(error, "'%s' names both a feature view and an on-demand view; rename one",
+                          view->name);
     tf_arena arena = {0};
     const char *reference = tf_arena_printf(&arena, "%s:%s", view->name, view->features[0].name);
     tf_plan *plan = NULL;
     tf_formula *formula = NULL;
-    tiffin_status status =
-        reference ? tf_plan_of_features(catalog, &reference, 1, true, &plan, error) : tf_no_memory(error);
+    tiffin_status status = reference
+                               ? tf_plan_of_features(catalog, &reference, 1, true, &plan, error)
+                               : tf_no_memory(error);
     if (status == TIFFIN_OK && plan->computations[0].function == NULL &&
         tf_formula_new(&plan->computations[0], &formula, error) != TIFFIN_OK)
         status = tf_fail_at(error, "on-demand view '%s'", view->name);
@@ -145,7 +156,8 @@ static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
     json_t *object, *batch_source;
     json_object_foreach (tf_objects_of(catalog->objects, TF_SOURCES), name, object) {
         const char *wanted = tf_json_string(object, "batch_source");
-        if (wanted && tf_objects_need(catalog->objects, TF_SOURCES, wanted, &batch_source, error) != TIFFIN_OK)
+        if (wanted && tf_objects_need(catalog->objects, TF_SOURCES, wanted, &batch_source, error) !=
+                          TIFFIN_OK)
             return tf_fail_at(error, "push source '%s'", name);
     }
     for (size_t i = 0; i < catalog->on_demand_count; i++)
@@ -160,7 +172,8 @@ static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
 
 static tiffin_status complete_and_check(applying *a, tiffin_error *error)
 {
-    tf_resolver resolver = {&a->store->config, &a->task, a->after.objects, a->options->skip_source_validation};
+    tf_resolver resolver = {&a->store->config, &a->task, a->after.objects,
+                            a->options->skip_source_validation};
     tiffin_status status = resolve_views(a, &resolver, error);
     tf_resolver_free(&resolver);
     tf_catalog *catalog = NULL;
@@ -183,23 +196,33 @@ static tiffin_status list_differences(json_t *old, json_t *new, json_t *out, tif
     json_t *unused;
     json_object_foreach (both, key, unused)
         if (!json_equal(json_object_get(old, key), json_object_get(new, key)))
-            TF_TRY(tf_json_append(out, json_pack("{s:s,s:O?,s:O?}", "property", key, "from",
-                                                 json_object_get(old, key), "to", json_object_get(new, key)), error));
+            TF_TRY(tf_json_append(out,
+                                  json_pack("{s:s,s:O?,s:O?}", "property", key, "from",
+                                            json_object_get(old, key), "to",
+                                            json_object_get(new, key)),
+                                  error));
     return TIFFIN_OK;
 }
 
-static tiffin_status report_object(applying *a, tf_object_kind kind, const char *name, tiffin_error *error)
+static tiffin_status report_object(applying *a, tf_object_kind kind, const char *name,
+                                   tiffin_error *error)
 {
     json_t *old = object_in(&a->before, kind, name), *new = object_in(&a->after, kind, name);
-    bool resets = kind == TF_VIEWS && old != NULL && new != NULL &&
-                  !json_equal(json_object_get(json_object_get(a->before.states, name), "generation"),
-                              json_object_get(json_object_get(a->after.states, name), "generation"));
+    bool resets =
+        kind == TF_VIEWS && old != NULL && new != NULL &&
+        !json_equal(json_object_get(json_object_get(a->before.states, name), "generation"),
+                    json_object_get(json_object_get(a->after.states, name), "generation"));
     if (json_equal(old, new) && !resets)
         return TIFFIN_OK;
-    json_t *change = json_pack("{s:s,s:s,s:s,s:[],s:b}", "action", !old ? "created" : !new ? "deleted" : "updated",
-                               "kind", tf_kind_keys[kind], "name", name, "changes", "resets_online", resets);
+    json_t *change =
+        json_pack("{s:s,s:s,s:s,s:[],s:b}", "action",
+                  !old   ? "created"
+                  : !new ? "deleted"
+                         : "updated",
+                  "kind", tf_kind_keys[kind], "name", name, "changes", "resets_online", resets);
     TF_TRY(tf_json_append(a->changes, change, error));
-    return old && new ? list_differences(old, new, json_object_get(change, "changes"), error) : TIFFIN_OK;
+    return old && new ? list_differences(old, new, json_object_get(change, "changes"), error)
+                      : TIFFIN_OK;
 }
 
 static tiffin_status report(applying *a, tiffin_error *error)
@@ -229,7 +252,8 @@ static tiffin_status apply(void *context, tiffin_error *error)
     TF_TRY(complete_and_check(a, error));
     TF_TRY(report(a, error));
     TF_TRY(tf_task_check(&a->task, error));
-    return a->options->dry_run ? TIFFIN_OK : tf_registry_save(registry, &a->before, &a->after, error);
+    return a->options->dry_run ? TIFFIN_OK
+                               : tf_registry_save(registry, &a->before, &a->after, error);
 }
 
 tiffin_status tiffin_apply(tiffin_store *store, const tiffin_apply_options *options, char **changes,

@@ -44,7 +44,10 @@ tiffin_status tf_writes_of_chunk(const tf_view *view, const tf_chunk *chunk, tf_
             return tf_no_memory(error);
         memcpy(bytes, chunk->keys[row].data, key_size);
         tf_row_encode(&view->layout, slots, row, bytes + key_size);
-        tf_write write = {TF_PUT_IF_NEWER, view, {bytes, key_size}, {bytes + key_size, size},
+        tf_write write = {TF_PUT_IF_NEWER,
+                          view,
+                          {bytes, key_size},
+                          {bytes + key_size, size},
                           {chunk->ranks[row], chunk->origin, view->generation}};
         TF_PUSH(writes, write);
     }
@@ -55,14 +58,15 @@ static tiffin_status write_online(tf_committer *c, tf_buffer *writes, tiffin_err
 {
     TF_TRY(tf_buffer_status(writes, error));
     size_t count = TF_LENGTH(writes, tf_write);
-    return count > 0 ? c->online->ops->write(c->online, TF_ITEMS(writes, tf_write), count, error) : TIFFIN_OK;
+    return count > 0 ? c->online->ops->write(c->online, TF_ITEMS(writes, tf_write), count, error)
+                     : TIFFIN_OK;
 }
 
 /* ---- Replaying the tail ---- */
 
 /* An entry whose view has since gone, or changed so that it no longer fits, stays history only. */
-static tiffin_status add_entry(const tf_catalog *catalog, const tf_tail_entry *entry, tf_arena *arena,
-                               tf_buffer *writes, tiffin_error *error)
+static tiffin_status add_entry(const tf_catalog *catalog, const tf_tail_entry *entry,
+                               tf_arena *arena, tf_buffer *writes, tiffin_error *error)
 {
     const tf_view *view = tf_catalog_view(catalog, entry->view);
     tf_shape shape;
@@ -82,7 +86,8 @@ static tiffin_status replay_page(tf_committer *c, size_t *count, tiffin_error *e
     tf_buffer writes = {0};
     tf_tail_entry *entries = NULL;
     tf_catalog *catalog = NULL;
-    tiffin_status status = tf_tail_pending(c->registry, c->replayed, &arena, &entries, count, error);
+    tiffin_status status =
+        tf_tail_pending(c->registry, c->replayed, &arena, &entries, count, error);
     if (status == TIFFIN_OK)
         status = tf_registry_catalog(c->registry, &catalog, error);
     for (size_t i = 0; status == TIFFIN_OK && i < *count; i++)
@@ -140,8 +145,9 @@ static void commit_to_history(tf_committer *c, member *group)
     if (replays && appending.status == TIFFIN_OK) {
         replaying.status = replay(c, through, own, &replaying);
         if (replaying.status != TIFFIN_OK && own > 0)
-            tf_error_append(&replaying, " (the rows are in history, and go online with the next push or "
-                                        "materialize)");
+            tf_error_append(&replaying,
+                            " (the rows are in history, and go online with the next push or "
+                            "materialize)");
     }
     for (member *m = group; m != NULL; m = m->next) {
         if (appending.status != TIFFIN_OK && (m->change->entries.size > 0 || m->change->replays))

@@ -23,7 +23,8 @@ typedef struct {
 
 tiffin_status tf_commit(tf_committer *committer, const tf_change *change, tiffin_error *error);
 
-/* Adds a tf_write for each row of a chunk of all the view's features. They borrow nothing from it. */
+/* Adds a tf_write for each row of a chunk of all the view's features. They borrow nothing from it.
+ */
 tiffin_status tf_writes_of_chunk(const tf_view *view, const tf_chunk *chunk, tf_arena *arena,
                                  tf_buffer *writes, tiffin_error *error);
 

@@ -14,8 +14,8 @@ typedef struct {
 } tf_computer;
 
 /* `cells` has the values of each cell that is an input, and gets those of each computed one. */
-tiffin_status tf_compute(tf_computer *computer, const tiffin_value **cells, size_t rows, tf_arena *arena,
-                         tiffin_error *error);
+tiffin_status tf_compute(tf_computer *computer, const tiffin_value **cells, size_t rows,
+                         tf_arena *arena, tiffin_error *error);
 void tf_computer_free(tf_computer *computer);
 
 #endif

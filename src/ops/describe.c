@@ -72,7 +72,8 @@ static tiffin_status look_up(tiffin_store *store, const char *key, const char *n
     TF_TRY(tf_registry_catalog(store->registry, &catalog, error));
     tiffin_status status;
     if (tf_same(key, "features")) {
-        status = name ? find_feature(catalog, name, &found, error) : list_features(catalog, &found, error);
+        status = name ? find_feature(catalog, name, &found, error)
+                      : list_features(catalog, &found, error);
     } else if ((status = tf_kind_parse(key, &kind, error)) == TIFFIN_OK) {
         status = tf_objects_need(catalog->objects, kind, name, &found, error);
         json_incref(found);
@@ -104,7 +105,7 @@ tiffin_status tiffin_describe(tiffin_store *store, const char *kind, const char 
     if (!tf_same(kind, "projects"))
         return look_up(store, kind, name, json, error);
     if (!tf_same(name, store->config.project))
-        return tf_fail(error, TIFFIN_NOT_FOUND, "there is no project '%s' here; this one is '%s'", name,
-                       store->config.project);
+        return tf_fail(error, TIFFIN_NOT_FOUND, "there is no project '%s' here; this one is '%s'",
+                       name, store->config.project);
     return tf_json_take_text(project_of(&store->config), json, error);
 }

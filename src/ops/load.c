@@ -54,10 +54,12 @@ static tiffin_status offer(void *context, const tf_chunk *chunk, size_t worker, 
     l->counts->rows_read += chunk->rows;
     l->counts->null_keys += null_keys;
     pthread_mutex_lock(&l->mutex);
-    tf_span_merge(&l->seen[chunk->origin == TF_FROM_SOURCE ? chunk->file : l->history.files.count], span);
+    tf_span_merge(&l->seen[chunk->origin == TF_FROM_SOURCE ? chunk->file : l->history.files.count],
+                  span);
     pthread_mutex_unlock(&l->mutex);
     const tf_vector *slots = tf_chunk_slots(chunk, l->view, scratch);
-    return slots ? tf_latest_offer(l->latest, chunk, slots, l->offer_start, l->offer_end, scratch, error)
+    return slots ? tf_latest_offer(l->latest, chunk, slots, l->offer_start, l->offer_end, scratch,
+                                   error)
                  : tf_no_memory(error);
 }
 
@@ -67,8 +69,8 @@ static bool is_due(const loading *l, tf_span span)
 }
 
 /* Reads what has changed, whole. Then, since a tie goes to the later file and the online store
- * cannot know which that is, it reads the times that are being loaded from every later file that has
- * any, along with the rows that were waiting for their time to come. */
+ * cannot know which that is, it reads the times that are being loaded from every later file that
+ * has any, along with the rows that were waiting for their time to come. */
 static tiffin_status read_history(loading *l, bool *again, tiffin_error *error)
 {
     const tf_loaded *loaded = &l->loaded;
@@ -83,14 +85,16 @@ static tiffin_status read_history(loading *l, bool *again, tiffin_error *error)
     for (size_t i = 0; i < count; i++) {
         if (!loaded->changed[i] && !is_due(l, loaded->spans[i]))
             continue;
-        tf_span_merge(&wanted, loaded->changed[i] ? l->seen[i]
-                                                  : (tf_span){loaded->spans[i].waiting, loaded->spans[i].last});
+        tf_span_merge(&wanted, loaded->changed[i]
+                                   ? l->seen[i]
+                                   : (tf_span){loaded->spans[i].waiting, loaded->spans[i].last});
         first_wanted = TF_MIN(first_wanted, i);
     }
     l->offer_start = wanted.first;
     l->offer_end = TF_MIN(wanted.last, l->end);
     for (size_t i = 0; i < count; i++)
-        again[i] = i >= first_wanted && !loaded->changed[i] && loaded->spans[i].first <= l->offer_end &&
+        again[i] = i >= first_wanted && !loaded->changed[i] &&
+                   loaded->spans[i].first <= l->offer_end &&
                    loaded->spans[i].last >= l->offer_start;
     return tf_history_scan(&l->history, (tf_history_part){again, UINT64_MAX}, offer, l, error);
 }
@@ -99,7 +103,10 @@ static tiffin_status read_history(loading *l, bool *again, tiffin_error *error)
 
 static tf_write write_of(const loading *l, const tf_winner *winner)
 {
-    tf_write write = {TF_PUT_IF_NEWER, l->view, tf_winner_key(winner), tf_winner_row(winner),
+    tf_write write = {TF_PUT_IF_NEWER,
+                      l->view,
+                      tf_winner_key(winner),
+                      tf_winner_row(winner),
                       {winner->rank, winner->origin, l->view->generation}};
     if (winner->origin == TF_FROM_SOURCE)
         write.stamp.rank.sequence = 0;
@@ -128,7 +135,8 @@ static tiffin_status put_winners(loading *l, tiffin_error *error)
     tf_task_stage(l->task, count, "Writing %s", l->view->name);
     for (size_t next = 0; next < count;) {
         tf_buffer_clear(&l->writes);
-        for (size_t stop = TF_MIN(next + WRITE_ROWS, count), bytes = 0; next < stop && bytes < WRITE_BYTES; next++) {
+        for (size_t stop = TF_MIN(next + WRITE_ROWS, count), bytes = 0;
+             next < stop && bytes < WRITE_BYTES; next++) {
             __builtin_prefetch(winners[TF_MIN(next + 16, count - 1)]);
             tf_write write = write_of(l, winners[next]);
             TF_PUSH(&l->writes, write);
@@ -158,7 +166,8 @@ static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *
     write.key = (tiffin_text){tf_arena_copy(&l->write_arena, key.data, key.size), key.size};
     write.expected = (void *)tf_arena_copy(&l->write_arena, stamp, sizeof *stamp);
     TF_PUSH(&l->writes, write);
-    return write.key.data && write.expected ? tf_buffer_status(&l->writes, error) : tf_no_memory(error);
+    return write.key.data && write.expected ? tf_buffer_status(&l->writes, error)
+                                            : tf_no_memory(error);
 }
 
 static tiffin_status remove_stale(loading *l, tiffin_error *error)
@@ -169,7 +178,8 @@ static tiffin_status remove_stale(loading *l, tiffin_error *error)
     TF_TRY(l->online->ops->scan(l->online, l->view, l->task, see_stored, l, error));
     size_t count = TF_LENGTH(&l->writes, tf_write);
     for (size_t next = 0; next < count; next += WRITE_ROWS)
-        TF_TRY(send(l, TF_ITEMS(&l->writes, tf_write) + next, TF_MIN(count - next, WRITE_ROWS), error));
+        TF_TRY(send(l, TF_ITEMS(&l->writes, tf_write) + next, TF_MIN(count - next, WRITE_ROWS),
+                    error));
     return TIFFIN_OK;
 }
 
@@ -206,8 +216,8 @@ static tiffin_status load(loading *l, tiffin_error *error)
 
 /* ---- Deciding what to do ---- */
 
-static tiffin_status take_progress(loading *l, tf_registry *registry, bool incremental, bool *has_work,
-                                   tiffin_error *error)
+static tiffin_status take_progress(loading *l, tf_registry *registry, bool incremental,
+                                   bool *has_work, tiffin_error *error)
 {
     const tf_files *files = &l->history.files;
     json_auto_t *stored = NULL;
@@ -256,16 +266,24 @@ static tiffin_status run(loading *l, tiffin_store *store, bool incremental, tf_e
                     : tf_no_memory(error);
 }
 
-tiffin_status tf_load_view(tiffin_store *store, const tf_view *view, const tiffin_materialize_options *options,
-                           tf_task *task, tf_engine **engine, tf_load_counts *counts, tiffin_error *error)
+tiffin_status tf_load_view(tiffin_store *store, const tf_view *view,
+                           const tiffin_materialize_options *options, tf_task *task,
+                           tf_engine **engine, tf_load_counts *counts, tiffin_error *error)
 {
-    loading l = {store->online, view, task, counts, tf_unique_now(), TF_ALWAYS, TIFFIN_TIME_MAX,
+    loading l = {store->online,
+                 view,
+                 task,
+                 counts,
+                 tf_unique_now(),
+                 TF_ALWAYS,
+                 TIFFIN_TIME_MAX,
                  options->rebuild ? MIRROR_ALL : KEEP_STALE};
     if (view->timestamp_field != NULL) {
         l.start = options->start ? *options->start : TF_ALWAYS;
         l.end = TF_MIN(*options->end, TIFFIN_TIME_MAX);
     }
-    tiffin_status status = run(&l, store, options->start == NULL && !options->rebuild, engine, error);
+    tiffin_status status =
+        run(&l, store, options->start == NULL && !options->rebuild, engine, error);
     tf_latest_free(l.latest);
     tf_buffer_free(&l.writes);
     tf_arena_free(&l.write_arena);

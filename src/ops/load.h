@@ -10,8 +10,10 @@ typedef struct {
     uint64_t written, skipped, expired, deleted;
 } tf_load_counts;
 
-/* The caller holds the view's lease. `*engine` is opened if it is NULL and there is anything to read. */
-tiffin_status tf_load_view(tiffin_store *store, const tf_view *view, const tiffin_materialize_options *options,
-                           tf_task *task, tf_engine **engine, tf_load_counts *counts, tiffin_error *error);
+/* The caller holds the view's lease. `*engine` is opened if it is NULL and there is anything to
+ * read. */
+tiffin_status tf_load_view(tiffin_store *store, const tf_view *view,
+                           const tiffin_materialize_options *options, tf_task *task,
+                           tf_engine **engine, tf_load_counts *counts, tiffin_error *error);
 
 #endif

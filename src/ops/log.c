@@ -18,7 +18,8 @@ typedef struct backlog {
     char layout[];
 } backlog;
 
-/* All that a process has of a log. The child of a fork leaves its parent's alone, and starts anew. */
+/* All that a process has of a log. The child of a fork leaves its parent's alone, and starts anew.
+ */
 typedef struct {
     const tf_config *config;
     unsigned epoch;
@@ -45,7 +46,8 @@ typedef struct {
     tiffin_text rest;
 } log_batches;
 
-static tiffin_status decode_batch(log_batches *self, tf_arena *arena, struct ArrowArray *out, tiffin_error *error)
+static tiffin_status decode_batch(log_batches *self, tf_arena *arena, struct ArrowArray *out,
+                                  tiffin_error *error)
 {
     size_t most = BATCH_VALUES / self->count + 1, rows = 0;
     tiffin_value *values = TF_UNSET(arena, tiffin_value, most * self->count);
@@ -78,7 +80,8 @@ static char *name_file(const char *folder, const char *name, tf_arena *arena)
     tf_time_format(tf_unique_now(), when);
     char *file = tf_arena_printf(arena, "%.100s-%s-%d", name, when, (int)getpid());
     for (char *c = file; c != NULL && *c != '\0'; c++) {
-        bool plain = tf_is_digit(*c) || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z') || (*c == '_' && c > file);
+        bool plain = tf_is_digit(*c) || ((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z') ||
+                     (*c == '_' && c > file);
         *c = (char)(plain ? *c : '-');
     }
     return file ? tf_arena_printf(arena, "%s/%s.parquet", folder, file) : NULL;
@@ -121,11 +124,14 @@ static tiffin_status flush(writer *w, tiffin_error *error)
 
     tiffin_status status = TIFFIN_OK;
     if (dropped > 0)
-        status = tf_fail(error, TIFFIN_UNAVAILABLE, "%zu requests came too fast to be logged; lower the "
-                         "service's sample_rate", dropped);
+        status = tf_fail(error, TIFFIN_UNAVAILABLE,
+                         "%zu requests came too fast to be logged; lower the "
+                         "service's sample_rate",
+                         dropped);
     while (waiting != NULL) {
         tf_arena arena = {0};
-        log_batches batches = {{.next = next_batch}, .rest = {waiting->rows.data, waiting->rows.size}};
+        log_batches batches = {{.next = next_batch},
+                               .rest = {waiting->rows.data, waiting->rows.size}};
         if (write_file(w->config, waiting, &arena, &batches, error) != TIFFIN_OK)
             status = tf_fail_at(error, "some served vectors were not logged");
         TF_RELEASE(&batches.base.schema);

@@ -1,6 +1,6 @@
 /* Rows on their way to Parquet files. A thread of the log's own writes them, so that adding some
- * costs a request only a copy. When it cannot write or cannot keep up, it says so on standard error:
- * there is no caller left to tell. */
+ * costs a request only a copy. When it cannot write or cannot keep up, it says so on standard
+ * error: there is no caller left to tell. */
 #ifndef TF_OPS_LOG_H
 #define TF_OPS_LOG_H
 

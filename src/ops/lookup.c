@@ -22,8 +22,10 @@ static tiffin_status order_reads(tiffin_lookup *lookup, tiffin_error *error)
     for (size_t i = 0; i < plan->join_count; i++) {
         const tf_join *join = &plan->joins[i];
         if (!join->view->online)
-            return tf_invalid(error, "view '%s' is not online; set its 'online' to true, apply and "
-                              "materialize", join->view->name);
+            return tf_invalid(error,
+                              "view '%s' is not online; set its 'online' to true, apply and "
+                              "materialize",
+                              join->view->name);
         lookup->has_ttl |= join->view->ttl != 0;
         size_t at = i;
         for (size_t j = 0; j < i; j++)
@@ -42,9 +44,9 @@ static void add_output(tiffin_lookup *lookup, const char *name, size_t index)
 {
     const tf_cell *cell = &lookup->plan->cells[index];
     lookup->output_cells[lookup->result.column_count] = index;
-    lookup->outputs[lookup->result.column_count++] =
-        (tiffin_output){name, cell->role == TF_CELL_KEY ? NULL : cell->view, cell->feature->dtype,
-                        cell->role == TF_CELL_STORED ? lookup->plan->joins[cell->join].view->ttl : 0};
+    lookup->outputs[lookup->result.column_count++] = (tiffin_output){
+        name, cell->role == TF_CELL_KEY ? NULL : cell->view, cell->feature->dtype,
+        cell->role == TF_CELL_STORED ? lookup->plan->joins[cell->join].view->ttl : 0};
 }
 
 static void name_outputs(tiffin_lookup *lookup)
@@ -86,7 +88,8 @@ static tiffin_status take_plan(tiffin_lookup *lookup, tiffin_error *error)
 
 static tiffin_status keep_current(tiffin_lookup *lookup, tiffin_error *error)
 {
-    if (lookup->plan != NULL && tf_registry_is_current(lookup->store->registry, lookup->result.revision))
+    if (lookup->plan != NULL &&
+        tf_registry_is_current(lookup->store->registry, lookup->result.revision))
         return TIFFIN_OK;
     forget_plan(lookup);
     if (take_plan(lookup, error) == TIFFIN_OK)
@@ -98,7 +101,8 @@ static tiffin_status keep_current(tiffin_lookup *lookup, tiffin_error *error)
 static bool copy_selection(const tiffin_selection *from, tf_arena *arena, tiffin_selection *out)
 {
     const char **features = TF_NEW(arena, const char *, from->feature_count);
-    *out = (tiffin_selection){features, from->feature_count, .full_feature_names = from->full_feature_names};
+    *out = (tiffin_selection){features, from->feature_count,
+                              .full_feature_names = from->full_feature_names};
     for (size_t i = 0; features != NULL && i < from->feature_count; i++)
         if ((features[i] = tf_arena_string(arena, from->features[i])) == NULL)
             return false;
@@ -175,8 +179,8 @@ static tiffin_status take_given(tiffin_lookup *lookup, size_t index, const tiffi
         values[row] = entities->columns[column].values[row];
         if (kind == TIFFIN_INT64 && values[row].kind == TIFFIN_INT64)
             continue;
-        if (tf_value_cast(&values[row], cell->feature->type, (tf_style){0}, &lookup->run, &values[row],
-                          error) != TIFFIN_OK)
+        if (tf_value_cast(&values[row], cell->feature->type, (tf_style){0}, &lookup->run,
+                          &values[row], error) != TIFFIN_OK)
             return tf_fail_at(error, "entity row %zu, column '%s'", row + 1, names[column]);
         if (!tf_value_copy(&values[row], &lookup->run, &values[row]))
             return tf_no_memory(error);
@@ -185,7 +189,8 @@ static tiffin_status take_given(tiffin_lookup *lookup, size_t index, const tiffi
 }
 
 /* Takes the caller's columns, and marks every cell that is not stored as present and timeless. */
-static tiffin_status take_entities(tiffin_lookup *lookup, const tiffin_rows *entities, tiffin_error *error)
+static tiffin_status take_entities(tiffin_lookup *lookup, const tiffin_rows *entities,
+                                   tiffin_error *error)
 {
     const tf_plan *plan = lookup->plan;
     size_t rows = entities->row_count;
@@ -221,7 +226,8 @@ static const tiffin_text *encode_keys(tiffin_lookup *lookup, const tf_join *join
             parts[i] = lookup->values[join->key_cells[i]][row];
             whole &= parts[i].kind != TIFFIN_NULL;
         }
-        keys[row] = whole ? tf_key_encode(parts, join->view->key_count, &lookup->run) : (tiffin_text){0};
+        keys[row] =
+            whole ? tf_key_encode(parts, join->view->key_count, &lookup->run) : (tiffin_text){0};
         if (whole && keys[row].data == NULL)
             return NULL;
     }
@@ -235,8 +241,9 @@ static tiffin_status fetch(tiffin_lookup *lookup, size_t rows, tiffin_error *err
     for (size_t i = 0; i < plan->join_count; i++) {
         const tf_join *join = &plan->joins[lookup->read_joins[i]];
         tf_read *read = &lookup->reads[i];
-        read->keys = previous && tf_joins_share_keys(previous, join) ? read[-1].keys
-                                                                     : encode_keys(lookup, join, rows);
+        read->keys = previous && tf_joins_share_keys(previous, join)
+                         ? read[-1].keys
+                         : encode_keys(lookup, join, rows);
         read->found = TF_UNSET(&lookup->run, tf_compartment, rows);
         if (read->keys == NULL || read->found == NULL)
             return tf_no_memory(error);
@@ -285,15 +292,17 @@ static tiffin_status decode(tiffin_lookup *lookup, const tf_join *join, const tf
     return TIFFIN_OK;
 }
 
-tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_rows *entities, const tiffin_time *at,
-                                const tiffin_vectors **out, tiffin_error *error)
+tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_rows *entities,
+                                const tiffin_time *at, const tiffin_vectors **out,
+                                tiffin_error *error)
 {
     size_t rows = entities->row_count;
     tiffin_vectors *result = &lookup->result;
     *out = NULL;
     result->row_count = result->expired_count = 0;
     if (rows > TIFFIN_LOOKUP_ROWS_MAX)
-        return tf_invalid(error, "got %zu entity rows; ask for at most %d at once", rows, TIFFIN_LOOKUP_ROWS_MAX);
+        return tf_invalid(error, "got %zu entity rows; ask for at most %d at once", rows,
+                          TIFFIN_LOOKUP_ROWS_MAX);
     TF_TRY(keep_current(lookup, error));
     const tf_plan *plan = lookup->plan;
     tf_arena_reset(&lookup->run);
@@ -301,7 +310,8 @@ tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_rows *entiti
     TF_TRY(fetch(lookup, rows, error));
     tiffin_time now = at ? *at : lookup->has_ttl ? tf_now() : 0;
     for (size_t i = 0; i < plan->join_count; i++)
-        TF_TRY(decode(lookup, &plan->joins[lookup->read_joins[i]], lookup->reads[i].found, rows, now, error));
+        TF_TRY(decode(lookup, &plan->joins[lookup->read_joins[i]], lookup->reads[i].found, rows,
+                      now, error));
     if (plan->computation_count > 0)
         TF_TRY(tf_compute(&lookup->computer, lookup->values, rows, &lookup->run, error));
 

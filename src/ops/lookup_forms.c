@@ -5,8 +5,9 @@
 
 enum { TEXT_KEPT_MAX = 4 << 20 };
 
-const char *const tf_presence_names[] = {
-    [TIFFIN_PRESENT] = "PRESENT", [TIFFIN_MISSING] = "NOT_FOUND", [TIFFIN_EXPIRED] = "OUTSIDE_MAX_AGE"};
+const char *const tf_presence_names[] = {[TIFFIN_PRESENT] = "PRESENT",
+                                         [TIFFIN_MISSING] = "NOT_FOUND",
+                                         [TIFFIN_EXPIRED] = "OUTSIDE_MAX_AGE"};
 
 /* Ends a list whose every item is followed by a comma. */
 static void close_list(tf_buffer *out, size_t count)
@@ -21,7 +22,8 @@ static void write_metadata(tf_buffer *out, const tiffin_vectors *result, bool ex
                                            ",\"views\":[", ",\"ttls\":["};
     for (size_t list = 0; list < (exact ? 4U : 2U); list++) {
         tf_buffer_text(out, openings[list]);
-        for (const tiffin_output *c = result->columns; c < result->columns + result->column_count; c++) {
+        for (const tiffin_output *c = result->columns; c < result->columns + result->column_count;
+             c++) {
             const char *texts[] = {c->name, c->dtype, c->view, NULL};
             tiffin_value value = {0};
             if (texts[list] != NULL)
@@ -55,7 +57,8 @@ static void write_states(tf_buffer *out, const tiffin_output *column, size_t row
     close_list(out, rows);
 }
 
-tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, tiffin_text *out, tiffin_error *error)
+tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, tiffin_text *out,
+                                 tiffin_error *error)
 {
     const tiffin_vectors *result = &lookup->result;
     size_t rows = result->row_count, states = 0, states_size = 0;
@@ -65,7 +68,8 @@ tiffin_status tiffin_lookup_json(tiffin_lookup *lookup, bool exact, tiffin_text 
     tf_buffer_clear(text);
     write_metadata(text, result, exact);
     tf_buffer_text(text, "},\"results\":[");
-    for (const tiffin_output *c = result->columns; c < result->columns + result->column_count; c++) {
+    for (const tiffin_output *c = result->columns; c < result->columns + result->column_count;
+         c++) {
         tf_buffer_text(text, "{\"values\":[");
         for (size_t row = 0; row < rows; row++) {
             tf_value_write_json(text, &c->values[row], exact ? TF_JSON_READABLE : TF_JSON_FEAST);
@@ -102,11 +106,13 @@ tiffin_status tiffin_lookup_arrow(tiffin_lookup *lookup, struct ArrowSchema *sch
         return tf_no_memory(error);
     for (size_t i = 0; i < count; i++) {
         const tiffin_output *output = &lookup->outputs[i];
-        fields[i] = (tf_field){output->name, lookup->plan->cells[lookup->output_cells[i]].feature->type};
+        fields[i] =
+            (tf_field){output->name, lookup->plan->cells[lookup->output_cells[i]].feature->type};
         columns[i] = (tiffin_column){output->name, output->values};
     }
     if (tf_schema_of_fields(fields, count, schema, error) == TIFFIN_OK &&
-        tf_batch_of_rows(fields, &(tiffin_rows){columns, count, lookup->result.row_count}, batch, error) == TIFFIN_OK)
+        tf_batch_of_rows(fields, &(tiffin_rows){columns, count, lookup->result.row_count}, batch,
+                         error) == TIFFIN_OK)
         return TIFFIN_OK;
     TF_RELEASE(schema);
     TF_RELEASE(batch);

@@ -13,14 +13,16 @@ static bool is_logged_input(const tf_plan *plan, size_t index)
 {
     bool logged = tf_cell_is_given(&plan->cells[index]);
     for (size_t i = 0; logged && i < index; i++)
-        logged = !tf_cell_is_given(&plan->cells[i]) || !tf_same(plan->cells[i].name, plan->cells[index].name);
+        logged = !tf_cell_is_given(&plan->cells[i]) ||
+                 !tf_same(plan->cells[i].name, plan->cells[index].name);
     return logged;
 }
 
-static tiffin_status add_column(json_t *schema, const char *name, const char *suffix, const char *dtype,
-                                tiffin_error *error)
+static tiffin_status add_column(json_t *schema, const char *name, const char *suffix,
+                                const char *dtype, tiffin_error *error)
 {
-    return tf_json_append(schema, json_pack("{s:s+,s:s}", "name", name, suffix, "dtype", dtype), error);
+    return tf_json_append(schema, json_pack("{s:s+,s:s}", "name", name, suffix, "dtype", dtype),
+                          error);
 }
 
 /* Full names are the same however the caller asks, and never clash. */
@@ -28,7 +30,8 @@ static tiffin_status list_columns(const tf_plan *full, json_t *schema, tiffin_er
 {
     for (size_t i = 0; i < full->cell_count; i++)
         if (is_logged_input(full, i))
-            TF_TRY(add_column(schema, full->cells[i].name, "", full->cells[i].feature->dtype, error));
+            TF_TRY(
+                add_column(schema, full->cells[i].name, "", full->cells[i].feature->dtype, error));
     for (const tf_plan_output *o = full->outputs; o < full->outputs + full->output_count; o++) {
         TF_TRY(add_column(schema, o->name, "", full->cells[o->cell].feature->dtype, error));
         TF_TRY(add_column(schema, o->name, "__timestamp", "UnixTimestamp", error));
@@ -46,8 +49,8 @@ tiffin_status tf_lookup_plan_log(tiffin_lookup *lookup, tiffin_error *error)
     if (logging == NULL)
         return TIFFIN_OK;
     lookup->sample_rate = json_number_value(json_object_get(logging, "sample_rate"));
-    json_auto_t *layout = json_pack("{s:s,s:s,s:[]}", "path", tf_json_string(logging, "path"), "name",
-                                    tf_json_string(plan->service, "name"), "schema");
+    json_auto_t *layout = json_pack("{s:s,s:s,s:[]}", "path", tf_json_string(logging, "path"),
+                                    "name", tf_json_string(plan->service, "name"), "schema");
     TF_TRY(tf_plan_of_service(plan->catalog, plan->service, true, &full, error));
     tiffin_status status = list_columns(full, json_object_get(layout, "schema"), error);
     tf_plan_free(full);
@@ -56,7 +59,8 @@ tiffin_status tf_lookup_plan_log(tiffin_lookup *lookup, tiffin_error *error)
     return lookup->log_layout ? TIFFIN_OK : tf_no_memory(error);
 }
 
-static void put_row(const tiffin_lookup *lookup, size_t row, const tiffin_value request[2], tf_buffer *out)
+static void put_row(const tiffin_lookup *lookup, size_t row, const tiffin_value request[2],
+                    tf_buffer *out)
 {
     const tf_plan *plan = lookup->plan;
     for (size_t i = 0; i < plan->cell_count; i++)

@@ -16,10 +16,11 @@ static tiffin_status add_to_report(materializing *m, const char *view, const tf_
 {
     return tf_json_append(
         m->report,
-        json_pack("{s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:f}", "view", view, "rows_read", (json_int_t)counts->rows_read,
-                  "written", (json_int_t)counts->written, "skipped", (json_int_t)counts->skipped, "expired",
-                  (json_int_t)counts->expired, "deleted", (json_int_t)counts->deleted, "null_keys",
-                  (json_int_t)counts->null_keys, "seconds", (double)(tf_now() - started) / (double)TF_SECOND),
+        json_pack("{s:s,s:I,s:I,s:I,s:I,s:I,s:I,s:f}", "view", view, "rows_read",
+                  (json_int_t)counts->rows_read, "written", (json_int_t)counts->written, "skipped",
+                  (json_int_t)counts->skipped, "expired", (json_int_t)counts->expired, "deleted",
+                  (json_int_t)counts->deleted, "null_keys", (json_int_t)counts->null_keys,
+                  "seconds", (double)(tf_now() - started) / (double)TF_SECOND),
         error);
 }
 
@@ -52,14 +53,16 @@ static tiffin_status check_request(const materializing *m, tiffin_error *error)
         return tf_invalid(error, "a rebuild covers all of history; leave out the start");
     if (options->start != NULL && *options->start > *options->end)
         return tf_invalid(error, "the start, %s, is after the end, %s; swap them",
-                          tiffin_time_format(*options->start, start), tiffin_time_format(*options->end, end));
+                          tiffin_time_format(*options->start, start),
+                          tiffin_time_format(*options->end, end));
     if (options->view_count == 0 && m->catalog->view_count == 0)
         return tf_invalid(error, "there are no feature views; define some, and run 'tiffin apply'");
     for (size_t i = 0; i < options->view_count; i++) {
         const tf_view *view;
         TF_TRY(tf_catalog_need_view(m->catalog, options->views[i], &view, error));
         if (!view->online)
-            return tf_invalid(error, "view '%s' is not online; set its 'online' to true", view->name);
+            return tf_invalid(error, "view '%s' is not online; set its 'online' to true",
+                              view->name);
     }
     return TIFFIN_OK;
 }
@@ -70,10 +73,11 @@ static tiffin_status materialize(void *context, tiffin_error *error)
     const tiffin_materialize_options *options = &m->options;
     TF_TRY(tf_registry_catalog(m->store->registry, &m->catalog, error));
     TF_TRY(check_request(m, error));
-    for (const tf_view *view = m->catalog->views; view < m->catalog->views + m->catalog->view_count; view++)
-        if (options->view_count > 0
-                ? tf_name_index(view->name, options->views, options->view_count) < options->view_count
-                : view->online)
+    for (const tf_view *view = m->catalog->views; view < m->catalog->views + m->catalog->view_count;
+         view++)
+        if (options->view_count > 0 ? tf_name_index(view->name, options->views,
+                                                    options->view_count) < options->view_count
+                                    : view->online)
             TF_TRY(materialize_view(m, view->name, error));
     return TIFFIN_OK;
 }

@@ -25,15 +25,18 @@ static json_t *entry_json(uint64_t mark, tf_span span)
 tiffin_status tf_loaded_read(const json_t *stored, uint64_t signature, const tf_files *files,
                              tf_arena *arena, tf_loaded *out, tiffin_error *error)
 {
-    if (signature == 0 || (uint64_t)json_integer_value(json_object_get(stored, "signature")) != signature)
+    if (signature == 0 ||
+        (uint64_t)json_integer_value(json_object_get(stored, "signature")) != signature)
         stored = NULL;
-    *out = (tf_loaded){signature, TF_NEW(arena, bool, files->count), TF_NEW(arena, tf_span, files->count)};
+    *out = (tf_loaded){signature, TF_NEW(arena, bool, files->count),
+                       TF_NEW(arena, tf_span, files->count)};
     if (out->changed == NULL || out->spans == NULL)
         return tf_no_memory(error);
     out->tail_read = read_entry(json_object_get(stored, "tail"), &out->tail);
     size_t known = 0;
     for (size_t i = 0; i < files->count; i++) {
-        const json_t *entry = json_object_get(json_object_get(stored, "files"), files->files[i].path);
+        const json_t *entry =
+            json_object_get(json_object_get(stored, "files"), files->files[i].path);
         out->changed[i] = read_entry(entry, &out->spans[i]) != files->files[i].fingerprint;
         out->spans[i] = out->changed[i] ? TF_EMPTY_SPAN : out->spans[i];
         known += entry != NULL;
@@ -57,9 +60,10 @@ json_t *tf_loaded_json(const tf_loaded *loaded, const tf_files *files)
 uint64_t tf_loaded_signature(const tf_view *view, uint64_t identity)
 {
     const tf_file_source *source = &view->source;
-    json_auto_t *facts = json_pack("[IIIiis?O?]", (json_int_t)identity, (json_int_t)view->generation,
-                                   (json_int_t)view->layout.count, (int)source->style.decimal_mark,
-                                   (int)source->style.date_order, source->format, source->null_values);
+    json_auto_t *facts =
+        json_pack("[IIIiis?O?]", (json_int_t)identity, (json_int_t)view->generation,
+                  (json_int_t)view->layout.count, (int)source->style.decimal_mark,
+                  (int)source->style.date_order, source->format, source->null_values);
     char *text = facts && identity != 0 ? json_dumps(facts, JSON_COMPACT) : NULL;
     uint64_t signature = text ? tf_hash(text, strlen(text)) : 0;
     free(text);

@@ -75,7 +75,8 @@ static tiffin_status take_keys(resolving *v)
     size_t i, j;
     json_t *name, *entity, *key;
     json_array_foreach (json_object_get(v->view, "entities"), i, name) {
-        TF_TRY(tf_objects_need(v->resolver->objects, TF_ENTITIES, json_string_value(name), &entity, v->error));
+        TF_TRY(tf_objects_need(v->resolver->objects, TF_ENTITIES, json_string_value(name), &entity,
+                               v->error));
         json_array_foreach (json_object_get(entity, "join_keys"), j, key)
             TF_TRY(add_key(v, key, json_object_get(entity, "value_type")));
     }
@@ -87,12 +88,15 @@ static tiffin_status check_key_types(resolving *v)
     size_t i;
     json_t *key;
     json_array_foreach (json_object_get(v->view, "join_keys"), i, key) {
-        const char *dtype = tf_json_string(tf_schema_field(v->view, json_string_value(key)), "dtype");
+        const char *dtype =
+            tf_json_string(tf_schema_field(v->view, json_string_value(key)), "dtype");
         const tf_type *type;
         TF_TRY(tf_type_parse(dtype, &v->resolver->arena, &type, v->error));
         if (!tf_kind_is_key(type->kind))
-            return tf_invalid(v->error, "the key '%s' cannot have the type %s; make it an Int64 or a "
-                              "String", json_string_value(key), dtype);
+            return tf_invalid(v->error,
+                              "the key '%s' cannot have the type %s; make it an Int64 or a "
+                              "String",
+                              json_string_value(key), dtype);
     }
     return TIFFIN_OK;
 }
@@ -144,7 +148,8 @@ static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
     TF_TRY(mark_taken(v, json_object_get(v->view, "timestamp_field"), taken));
     TF_TRY(mark_taken(v, json_object_get(v->view, "created_timestamp_column"), taken));
     for (i = 0, *count = 0; i < total; i++)
-        if (!taken[i] && names[i][0] != '\0' && !(tf_starts_with(names[i], "__") && tf_ends_with(names[i], "__")))
+        if (!taken[i] && names[i][0] != '\0' &&
+            !(tf_starts_with(names[i], "__") && tf_ends_with(names[i], "__")))
             (*out)[(*count)++] = i;
     return TIFFIN_OK;
 }
@@ -154,7 +159,8 @@ static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
  * one, and is refused by name when it is read if it is none. */
 static int likeness_to_event_time(const char *name, tf_inferred inferred)
 {
-    static const char *const names[] = {"event_timestamp", "event_time", "timestamp", "ts", "datetime"};
+    static const char *const names[] = {"event_timestamp", "event_time", "timestamp", "ts",
+                                        "datetime"};
     if (inferred.type->kind == TIFFIN_TIMESTAMP)
         return 3;
     if (inferred.type->kind == TIFFIN_DATE || inferred.date_like)
@@ -184,8 +190,10 @@ static tiffin_status infer_event_time(resolving *v)
         }
     }
     if (rival != NULL)
-        return tf_invalid(v->error, "its source has several time columns, such as '%s' and '%s'; name "
-                          "the event time in timestamp_field, or set static if none is", best, rival);
+        return tf_invalid(v->error,
+                          "its source has several time columns, such as '%s' and '%s'; name "
+                          "the event time in timestamp_field, or set static if none is",
+                          best, rival);
     return best ? tf_json_set(v->view, "timestamp_field", json_string(best), v->error) : TIFFIN_OK;
 }
 
@@ -210,7 +218,8 @@ static tiffin_status set_type(resolving *v, json_t *field, const tf_type *type)
     if (tf_is_join_key(v->view, tf_json_string(field, "name")) &&
         (tf_kind_is_float(type->kind) || type->kind == TIFFIN_DECIMAL))
         type = tf_type_of(TIFFIN_INT64);
-    return tf_json_set(field, "dtype", json_string(tf_type_name(type, &v->resolver->arena)), v->error);
+    return tf_json_set(field, "dtype", json_string(tf_type_name(type, &v->resolver->arena)),
+                       v->error);
 }
 
 /* Also checks that each field has a column, and that each computed column makes sense. */
@@ -226,7 +235,8 @@ static tiffin_status infer_types(resolving *v)
         return tf_no_memory(v->error);
     json_array_foreach (v->schema, i, field) {
         TF_TRY(tf_source_find(v->source, tf_json_string(field, "name"), &columns[count], v->error));
-        if (json_object_get(field, "dtype") == NULL || tf_same(tf_json_string(field, "dtype"), "Decimal"))
+        if (json_object_get(field, "dtype") == NULL ||
+            tf_same(tf_json_string(field, "dtype"), "Decimal"))
             fields[count++] = field;
     }
     size_t field_count = count;
@@ -247,8 +257,10 @@ static tiffin_status read_source(resolving *v)
     tiffin_status status = open_source(v);
     if (status == TIFFIN_NOT_FOUND && complete) {
         /* A view that is only ever pushed to has no need of its batch source's file. */
-        bool pushed = !tf_same(tf_json_string(v->view, "source"), tf_json_string(v->source_definition, "name"));
-        return pushed ? TIFFIN_OK : tf_fail_with(v->error, ", or apply with --skip-source-validation");
+        bool pushed = !tf_same(tf_json_string(v->view, "source"),
+                               tf_json_string(v->source_definition, "name"));
+        return pushed ? TIFFIN_OK
+                      : tf_fail_with(v->error, ", or apply with --skip-source-validation");
     }
     TF_TRY(status);
     size_t *columns, count;
@@ -265,7 +277,8 @@ static tiffin_status check_names(resolving *v)
 {
     json_auto_t *document = json_pack("{s:[O]}", tf_kind_keys[TF_VIEWS], v->view);
     json_auto_t *scratch = tf_objects_new();
-    return document && scratch ? tf_document_read(document, scratch, v->error) : tf_no_memory(v->error);
+    return document && scratch ? tf_document_read(document, scratch, v->error)
+                               : tf_no_memory(v->error);
 }
 
 static tiffin_status complete(resolving *v)
@@ -283,7 +296,8 @@ static tiffin_status complete(resolving *v)
     return check_key_types(v);
 }
 
-tiffin_status tf_resolve_view(tf_resolver *resolver, json_t *view, json_t **out, tiffin_error *error)
+tiffin_status tf_resolve_view(tf_resolver *resolver, json_t *view, json_t **out,
+                              tiffin_error *error)
 {
     json_auto_t *copy = json_deep_copy(view);
     resolving v = {resolver, copy, json_object_get(copy, "schema"), .error = error};

@@ -17,7 +17,8 @@ typedef struct {
 } tf_resolver;
 
 /* Gives the view its join keys, its time columns, and a type for each key and feature. */
-tiffin_status tf_resolve_view(tf_resolver *resolver, json_t *view, json_t **out, tiffin_error *error);
+tiffin_status tf_resolve_view(tf_resolver *resolver, json_t *view, json_t **out,
+                              tiffin_error *error);
 void tf_resolver_free(tf_resolver *resolver);
 
 #endif

@@ -28,7 +28,8 @@ static tiffin_status read_config(tiffin_store *store, const tiffin_store_options
         if (tf_file_read(path, CONFIG_SIZE_MAX, arena, &text, error) != TIFFIN_OK)
             return error->status != TIFFIN_NOT_FOUND
                        ? tf_failure(error)
-                       : tf_fail_with(error, "; go to a feature repository, or make one with 'tiffin init'");
+                       : tf_fail_with(
+                             error, "; go to a feature repository, or make one with 'tiffin init'");
     }
     if (tf_yaml_parse(text, true, &store->config.settings, error) != TIFFIN_OK ||
         tf_config_read(store->config.settings, &store->config, error) != TIFFIN_OK)
@@ -53,11 +54,12 @@ static const char *home_of_registry(tf_arena *arena, const char *registry)
 static tiffin_status find_state(tf_config *config, tf_arena *arena, tiffin_error *error)
 {
     static const char usual[] = "data/registry.db";
-    const char *registry =
-        tf_path_join(arena, config->repo_path, config->registry_path ? config->registry_path : usual);
-    const char *home = registry == NULL                              ? NULL
-                       : tf_path_within(registry, config->repo_path) ? config->repo_path
-                                                                     : home_of_registry(arena, registry);
+    const char *registry = tf_path_join(arena, config->repo_path,
+                                        config->registry_path ? config->registry_path : usual);
+    const char *home = registry == NULL ? NULL
+                       : tf_path_within(registry, config->repo_path)
+                           ? config->repo_path
+                           : home_of_registry(arena, registry);
     if (home == NULL)
         return tf_no_memory(error);
     const char *within = tf_path_within(registry, home);

@@ -27,12 +27,15 @@ tiffin_status tf_store_plan(tiffin_store *store, const tiffin_selection *selecti
 /* A row may be dated at most this far ahead, or it would mask every write until then. */
 #define TF_FUTURE_MAX TF_DAY
 
-static inline tiffin_status tf_refuse_future(tiffin_time event, const char *mend, tiffin_error *error)
+static inline tiffin_status tf_refuse_future(tiffin_time event, const char *mend,
+                                             tiffin_error *error)
 {
     char text[TF_TIME_TEXT_SIZE];
     tf_time_format(event, text);
-    return tf_invalid(error, "a row is dated %s, over 24 hours in the future, and would hide every "
-                      "write until then; %s", text, mend);
+    return tf_invalid(error,
+                      "a row is dated %s, over 24 hours in the future, and would hide every "
+                      "write until then; %s",
+                      text, mend);
 }
 
 #endif

@@ -17,7 +17,8 @@ static tiffin_status open_history(tiffin_training *t, const tf_join *join, size_
 {
     tf_shape shape;
     TF_TRY(tf_shape_new(join->view, join->features, feature_count, &t->arena, &shape, error));
-    if (tf_history_open(&t->store->config, t->store->registry, &shape, &t->arena, out, error) != TIFFIN_OK ||
+    if (tf_history_open(&t->store->config, t->store->registry, &shape, &t->arena, out, error) !=
+            TIFFIN_OK ||
         tf_history_prepare(out, t->engine, error) != TIFFIN_OK)
         return tf_fail_at(error, "view '%s'", join->view->name);
     return TIFFIN_OK;
@@ -32,10 +33,12 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
     const tf_plan *plan = t->plan;
     const tf_join *root = NULL, *end = plan->joins + plan->join_count;
     for (const tf_join *join = plan->joins; join < end; join++)
-        if (join->view->timestamp_field != NULL && (root == NULL || join->view->key_count > root->view->key_count))
+        if (join->view->timestamp_field != NULL &&
+            (root == NULL || join->view->key_count > root->view->key_count))
             root = join;
     if (root == NULL)
-        return tf_invalid(error, "none of these views has an event time to take rows by; give entity rows");
+        return tf_invalid(
+            error, "none of these views has an event time to take rows by; give entity rows");
     tiffin_time from = options->start ? *options->start : TIFFIN_TIME_MIN;
     tiffin_time to = options->end ? *options->end : TIFFIN_TIME_MAX;
     if (from > to)
@@ -73,7 +76,8 @@ static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiff
 static tiffin_status open_entities(tiffin_training *t, const tiffin_training_options *options,
                                    tiffin_error *error)
 {
-    int given = (options->entities != NULL) + (options->entity_file != NULL) + (options->entity_sql != NULL);
+    int given = (options->entities != NULL) + (options->entity_file != NULL) +
+                (options->entity_sql != NULL);
     t->entity_place = "the entity rows";
     if (given == 0)
         return open_own_rows(t, options, error);
@@ -99,7 +103,8 @@ static size_t only_column(const struct ArrowSchema *schema, const char *format)
     return matches == 1 ? found : count + (matches > 1);
 }
 
-static tiffin_status find_time_column(tiffin_training *t, const char *const *names, tiffin_error *error)
+static tiffin_status find_time_column(tiffin_training *t, const char *const *names,
+                                      tiffin_error *error)
 {
     const struct ArrowSchema *schema = &t->entities->schema;
     size_t count = (size_t)schema->n_children, timestamp = only_column(schema, "ts");
@@ -114,8 +119,10 @@ static tiffin_status find_time_column(tiffin_training *t, const char *const *nam
         t->time_column = choices[i] < count ? choices[i] : t->time_column;
     if (t->time_column < count || timed == NULL)
         return TIFFIN_OK;
-    return tf_invalid(error, "the entity rows have %s; name the one that says when each row happened "
-                      "'event_timestamp'", timestamp > count ? "several time columns" : "no time column");
+    return tf_invalid(error,
+                      "the entity rows have %s; name the one that says when each row happened "
+                      "'event_timestamp'",
+                      timestamp > count ? "several time columns" : "no time column");
 }
 
 static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
@@ -130,8 +137,10 @@ static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
             TF_TRY(tf_cell_find(&plan->cells[i], names, count, &t->given_columns[i], error));
     for (size_t i = 0; i < plan->output_count; i++)
         if (tf_name_index(plan->outputs[i].name, names, count) < count)
-            return tf_invalid(error, "the entity rows have a column '%s', like a feature asked for; "
-                              "rename it, or set full_feature_names", plan->outputs[i].name);
+            return tf_invalid(error,
+                              "the entity rows have a column '%s', like a feature asked for; "
+                              "rename it, or set full_feature_names",
+                              plan->outputs[i].name);
     return find_time_column(t, names, error);
 }
 
@@ -153,7 +162,8 @@ static tiffin_status make_schema(tiffin_training *t, tiffin_error *error)
         TF_TRY(tf_schema_copy(&column, schema->children[i], error));
     }
     for (size_t i = 0; i < plan->output_count; i++)
-        TF_TRY(tf_schema_of_type(plan->outputs[i].name, plan->cells[plan->outputs[i].cell].feature->type,
+        TF_TRY(tf_schema_of_type(plan->outputs[i].name,
+                                 plan->cells[plan->outputs[i].cell].feature->type,
                                  schema->children[count + i], error));
     return TIFFIN_OK;
 }
@@ -170,7 +180,8 @@ static tiffin_status open_training(void *context, tiffin_error *error)
     if ((t->histories = TF_NEW(&t->arena, tf_history, plan->join_count)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->join_count; i++)
-        TF_TRY(open_history(t, &plan->joins[i], plan->joins[i].feature_count, &t->histories[i], error));
+        TF_TRY(open_history(t, &plan->joins[i], plan->joins[i].feature_count, &t->histories[i],
+                            error));
     TF_TRY(open_entities(t, options, error));
     TF_TRY(find_columns(t, error));
     tf_slices_plan(t);
@@ -183,8 +194,11 @@ tiffin_status tiffin_training_new(tiffin_store *store, const tiffin_training_opt
     tiffin_training *t = calloc(1, sizeof *t);
     tiffin_status status = t ? TIFFIN_OK : tf_no_memory(error);
     if (t != NULL) {
-        *t = (tiffin_training){{.next = tf_slices_next}, store, .task.progress = options->progress,
-                               .filter_by_created = options->filter_by_created_timestamp, .now = tf_now()};
+        *t = (tiffin_training){{.next = tf_slices_next},
+                               store,
+                               .task.progress = options->progress,
+                               .filter_by_created = options->filter_by_created_timestamp,
+                               .now = tf_now()};
         status = tf_task_run(&t->task, open_training, &(opening){t, options}, error);
     }
     if (options->entities != NULL)
@@ -211,7 +225,8 @@ void tiffin_training_free(tiffin_training *training)
 
 /* ---- Reading it ---- */
 
-tiffin_status tiffin_training_schema(tiffin_training *training, struct ArrowSchema *out, tiffin_error *error)
+tiffin_status tiffin_training_schema(tiffin_training *training, struct ArrowSchema *out,
+                                     tiffin_error *error)
 {
     if (tf_schema_copy(&training->result.schema, out, error) == TIFFIN_OK)
         return TIFFIN_OK;
@@ -224,7 +239,8 @@ static tiffin_status prepare(void *training, tiffin_error *error)
     return tf_slices_prepare(training, error);
 }
 
-tiffin_status tiffin_training_next(tiffin_training *training, struct ArrowArray *out, tiffin_error *error)
+tiffin_status tiffin_training_next(tiffin_training *training, struct ArrowArray *out,
+                                   tiffin_error *error)
 {
     out->release = NULL;
     if (training->next == training->joined)
@@ -245,22 +261,25 @@ static tiffin_status export(void *context, tiffin_error *error)
     for (size_t i = 0; i < t->plan->join_count; i++)
         for (size_t j = 0; j < t->histories[i].files.count; j++)
             if (tf_is_same_file(e->path, t->histories[i].files.files[j].path))
-                return tf_invalid(error, "%s is the source of view '%s', which Tiffin never writes; choose "
-                                  "another name", e->path, t->plan->joins[i].view->name);
+                return tf_invalid(
+                    error,
+                    "%s is the source of view '%s', which Tiffin never writes; choose "
+                    "another name",
+                    e->path, t->plan->joins[i].view->name);
     return tf_batches_write(&t->store->config, &t->result, e->path, e->row_count, error);
 }
 
-tiffin_status tiffin_training_write(tiffin_training *training, const char *path, uint64_t *row_count,
-                                    tiffin_error *error)
+tiffin_status tiffin_training_write(tiffin_training *training, const char *path,
+                                    uint64_t *row_count, tiffin_error *error)
 {
     uint64_t unwanted;
-    return tf_task_run(&training->task, export, &(exporting){training, path, row_count ? row_count : &unwanted},
-                       error);
+    return tf_task_run(&training->task, export,
+                       &(exporting){training, path, row_count ? row_count : &unwanted}, error);
 }
 
 /* A column of a type that no feature can have shows as its Arrow format. */
-static tiffin_status write_row(const struct ArrowSchema *schema, const struct ArrowArray *batch, size_t row,
-                               tf_arena *arena, tf_buffer *out, tiffin_error *error)
+static tiffin_status write_row(const struct ArrowSchema *schema, const struct ArrowArray *batch,
+                               size_t row, tf_arena *arena, tf_buffer *out, tiffin_error *error)
 {
     for (size_t i = 0; i < (size_t)schema->n_children; i++) {
         tf_column column;
@@ -274,7 +293,8 @@ static tiffin_status write_row(const struct ArrowSchema *schema, const struct Ar
     return TIFFIN_OK;
 }
 
-tiffin_status tiffin_training_json(tiffin_training *training, size_t limit, char **json, tiffin_error *error)
+tiffin_status tiffin_training_json(tiffin_training *training, size_t limit, char **json,
+                                   tiffin_error *error)
 {
     const struct ArrowSchema *schema = &training->result.schema;
     tf_buffer text = {0};
@@ -287,9 +307,11 @@ tiffin_status tiffin_training_json(tiffin_training *training, size_t limit, char
     uint64_t count = 0;
     struct ArrowArray batch;
     tiffin_status status = TIFFIN_OK;
-    while (status == TIFFIN_OK && (status = tiffin_training_next(training, &batch, error)) == TIFFIN_OK &&
+    while (status == TIFFIN_OK &&
+           (status = tiffin_training_next(training, &batch, error)) == TIFFIN_OK &&
            batch.release != NULL) {
-        for (size_t row = 0; row < (size_t)batch.length && count + row < limit && status == TIFFIN_OK; row++) {
+        for (size_t row = 0;
+             row < (size_t)batch.length && count + row < limit && status == TIFFIN_OK; row++) {
             tf_buffer_text(&text, count + row > 0 ? "," : "");
             tf_arena_reset(&arena);
             status = write_row(schema, &batch, row, &arena, &text, error);

@@ -1,7 +1,8 @@
 /* What a tiffin_training holds.
  *
- * Entity rows are cut into pieces, and each piece becomes one batch of the result. A slice is as many
- * pieces as fit in memory at once: they are joined together, in one scan of each view's history. */
+ * Entity rows are cut into pieces, and each piece becomes one batch of the result. A slice is as
+ * many pieces as fit in memory at once: they are joined together, in one scan of each view's
+ * history. */
 #ifndef TF_OPS_TRAINING_H
 #define TF_OPS_TRAINING_H
 
@@ -29,11 +30,11 @@ struct tiffin_training {
     tiffin_time now;
 
     size_t slice_rows, varying_budget;
-    tf_buffer pieces;      /* Pointers to those that have been cut and not handed out. */
-    size_t next, joined;   /* Those from the first number up to the second are ready. */
+    tf_buffer pieces;    /* Pointers to those that have been cut and not handed out. */
+    size_t next, joined; /* Those from the first number up to the second are ready. */
     uint64_t rows_cut;
-    bool exhausted;        /* There are no more entity rows to cut. */
-    tiffin_error failure;  /* Once it has failed, it stays so. */
+    bool exhausted;       /* There are no more entity rows to cut. */
+    tiffin_error failure; /* Once it has failed, it stays so. */
 };
 
 /* Sets `slice_rows` and `varying_budget` from the memory allowed. */

@@ -37,7 +37,8 @@ static size_t piece_count(const tiffin_training *t)
 void tf_slices_plan(tiffin_training *t)
 {
     size_t memory = tf_engine_allowance(t->engine).memory, varying_joins = 0;
-    size_t bytes = TF_SPINE_BYTES_PER_ROW + BYTES_PER_ENTITY_COLUMN * (size_t)t->entities->schema.n_children;
+    size_t bytes =
+        TF_SPINE_BYTES_PER_ROW + BYTES_PER_ENTITY_COLUMN * (size_t)t->entities->schema.n_children;
     for (size_t i = 0; i < t->plan->join_count; i++) {
         bytes += tf_asof_bytes_per_row(&t->histories[i].shape);
         varying_joins += t->plan->joins[i].view->layout.varies;
@@ -87,8 +88,8 @@ static tiffin_status cut(tiffin_training *t, entity_batch *batch, tiffin_error *
                               : NULL;
         if (piece == NULL)
             return tf_no_memory(error);
-        *piece = (tf_piece){{1, destroy_piece}, batch, first, TF_MIN(length - first, step), t->rows_cut,
-                            .cell_count = cell_count};
+        *piece = (tf_piece){{1, destroy_piece},           batch,       first,
+                            TF_MIN(length - first, step), t->rows_cut, .cell_count = cell_count};
         batch->share.references++;
         t->rows_cut += piece->rows;
         tf_buffer_add(&t->pieces, (const void *)&piece, sizeof(tf_piece *));
@@ -99,7 +100,8 @@ static tiffin_status cut(tiffin_training *t, entity_batch *batch, tiffin_error *
 static tiffin_status read_entities(tiffin_training *t, tiffin_error *error)
 {
     tf_task_stage(&t->task, 0, "Reading %s", t->entity_place);
-    while (!t->exhausted && (piece_count(t) == 0 || t->rows_cut - pieces_of(t)[0]->number < t->slice_rows)) {
+    while (!t->exhausted &&
+           (piece_count(t) == 0 || t->rows_cut - pieces_of(t)[0]->number < t->slice_rows)) {
         TF_TRY(tf_task_check(&t->task, error));
         entity_batch *batch = calloc(1, sizeof *batch);
         if (batch == NULL)
@@ -124,11 +126,12 @@ static tiffin_status convert_column(const tiffin_training *t, tf_piece *piece, s
 {
     tf_column column;
     size_t row;
-    TF_TRY(tf_arrow_batch_column(&t->entities->schema, &piece->batch->array, index, &piece->arena, &column, error));
-    if (tf_column_convert(&column, piece->first, piece->rows, type, (tf_style){0}, &piece->arena, out, &row,
-                          error) != TIFFIN_OK)
-        return tf_fail_at(error, "%s, row %" PRIu64 ": column '%s'", t->entity_place, piece->number + row + 1,
-                          column.name);
+    TF_TRY(tf_arrow_batch_column(&t->entities->schema, &piece->batch->array, index, &piece->arena,
+                                 &column, error));
+    if (tf_column_convert(&column, piece->first, piece->rows, type, (tf_style){0}, &piece->arena,
+                          out, &row, error) != TIFFIN_OK)
+        return tf_fail_at(error, "%s, row %" PRIu64 ": column '%s'", t->entity_place,
+                          piece->number + row + 1, column.name);
     return TIFFIN_OK;
 }
 
@@ -143,7 +146,8 @@ static tiffin_status convert_piece(void *context, size_t index, tiffin_error *er
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->cell_count; i++)
         if (tf_cell_is_given(&plan->cells[i]))
-            TF_TRY(convert_column(t, piece, t->given_columns[i], plan->cells[i].feature->type, &piece->given[i], error));
+            TF_TRY(convert_column(t, piece, t->given_columns[i], plan->cells[i].feature->type,
+                                  &piece->given[i], error));
     tf_vector *times = &piece->given[plan->cell_count];
     if (t->time_column < (size_t)t->entities->schema.n_children)
         return convert_column(t, piece, t->time_column, tf_type_of(TIFFIN_TIMESTAMP), times, error);
@@ -173,7 +177,8 @@ static tf_morsel *make_morsels(slice *s, const tf_join *join)
         const tf_piece *piece = pieces_of(s->training)[i];
         for (size_t j = 0; j < key_count; j++)
             keys[i * key_count + j] = piece->given[join->key_cells[j]];
-        morsels[i] = (tf_morsel){piece->rows, first_row, keys + i * key_count, &piece->given[piece->cell_count]};
+        morsels[i] = (tf_morsel){piece->rows, first_row, keys + i * key_count,
+                                 &piece->given[piece->cell_count]};
         first_row += piece->rows;
     }
     return keys ? morsels : NULL;
@@ -184,7 +189,8 @@ static tiffin_status join_view(slice *s, size_t index, tf_spine *spine, const tf
 {
     tiffin_training *t = s->training;
     const tf_join *join = &t->plan->joins[index];
-    struct ArrowArray *arrays = TF_NEW(&s->arena, struct ArrowArray, s->count * join->feature_count);
+    struct ArrowArray *arrays =
+        TF_NEW(&s->arena, struct ArrowArray, s->count * join->feature_count);
     if (arrays == NULL)
         return tf_no_memory(error);
     tf_asof asof = {spine, morsels, &t->histories[index], t->filter_by_created,
@@ -204,7 +210,8 @@ static tiffin_status join_views_like(slice *s, size_t first, tiffin_error *error
     tf_spine spine;
     if (morsels == NULL)
         return tf_no_memory(error);
-    tiffin_status status = tf_spine_build(morsels, s->count, plan->joins[first].view->key_count, s->threads, &spine, error);
+    tiffin_status status = tf_spine_build(morsels, s->count, plan->joins[first].view->key_count,
+                                          s->threads, &spine, error);
     for (size_t i = first; i < plan->join_count && status == TIFFIN_OK && !s->gave_up; i++)
         if (tf_joins_share_keys(&plan->joins[i], &plan->joins[first]))
             status = join_view(s, i, &spine, morsels, error);
@@ -229,8 +236,8 @@ static tiffin_status join_slice(slice *s, tiffin_error *error)
 /* ---- On-demand views ---- */
 
 static tiffin_status read_stored_cell(const tf_piece *piece, size_t index, const tf_type *type,
-                                      struct ArrowSchema *schema, tf_arena *arena, tiffin_value *values,
-                                      tiffin_error *error)
+                                      struct ArrowSchema *schema, tf_arena *arena,
+                                      tiffin_value *values, tiffin_error *error)
 {
     tf_column column;
     TF_TRY(tf_schema_of_type("", type, schema, error));
@@ -243,8 +250,8 @@ static tiffin_status read_stored_cell(const tf_piece *piece, size_t index, const
     return TIFFIN_OK;
 }
 
-static tiffin_status read_cell(const tf_plan *plan, const tf_piece *piece, size_t index, tf_arena *arena,
-                               const tiffin_value **out, tiffin_error *error)
+static tiffin_status read_cell(const tf_plan *plan, const tf_piece *piece, size_t index,
+                               tf_arena *arena, const tiffin_value **out, tiffin_error *error)
 {
     tiffin_value *values = TF_UNSET(arena, tiffin_value, piece->rows);
     if ((*out = values) == NULL)
@@ -255,25 +262,30 @@ static tiffin_status read_cell(const tf_plan *plan, const tf_piece *piece, size_
         return TIFFIN_OK;
     }
     struct ArrowSchema schema;
-    tiffin_status status = read_stored_cell(piece, index, plan->cells[index].feature->type, &schema, arena, values, error);
+    tiffin_status status = read_stored_cell(piece, index, plan->cells[index].feature->type, &schema,
+                                            arena, values, error);
     TF_RELEASE(&schema);
     return status;
 }
 
-static tiffin_status compute_piece(tiffin_training *t, tf_piece *piece, tf_arena *arena, tiffin_error *error)
+static tiffin_status compute_piece(tiffin_training *t, tf_piece *piece, tf_arena *arena,
+                                   tiffin_error *error)
 {
     const tf_plan *plan = t->plan;
     const tiffin_value **values = TF_NEW(arena, const tiffin_value *, plan->cell_count);
     if (values == NULL)
         return tf_no_memory(error);
-    for (const tf_computation *c = plan->computations; c < plan->computations + plan->computation_count; c++)
+    for (const tf_computation *c = plan->computations;
+         c < plan->computations + plan->computation_count; c++)
         for (size_t i = 0; i < c->input_count; i++)
             if (values[c->input_cells[i]] == NULL)
-                TF_TRY(read_cell(plan, piece, c->input_cells[i], arena, &values[c->input_cells[i]], error));
+                TF_TRY(read_cell(plan, piece, c->input_cells[i], arena, &values[c->input_cells[i]],
+                                 error));
     TF_TRY(tf_compute(&t->computer, values, piece->rows, arena, error));
     for (size_t i = 0; i < plan->cell_count; i++)
         if (plan->cells[i].role == TF_CELL_COMPUTED)
-            TF_TRY(tf_array_of_values(values[i], piece->rows, plan->cells[i].feature->type, &piece->cells[i], error));
+            TF_TRY(tf_array_of_values(values[i], piece->rows, plan->cells[i].feature->type,
+                                      &piece->cells[i], error));
     return TIFFIN_OK;
 }
 
@@ -300,7 +312,8 @@ static tiffin_status try_slice(tiffin_training *t, tiffin_error *error)
 {
     slice s = {t, 1, tf_engine_allowance(t->engine).threads};
     size_t rows = pieces_of(t)[0]->rows;
-    for (; s.count < piece_count(t) && rows + pieces_of(t)[s.count]->rows <= t->slice_rows; s.count++)
+    for (; s.count < piece_count(t) && rows + pieces_of(t)[s.count]->rows <= t->slice_rows;
+         s.count++)
         rows += pieces_of(t)[s.count]->rows;
     tiffin_status status = join_slice(&s, error);
     if (status == TIFFIN_OK && !s.gave_up)
@@ -330,17 +343,18 @@ tiffin_status tf_slices_prepare(tiffin_training *t, tiffin_error *error)
     return t->failure.status;
 }
 
-static tiffin_status make_batch(const tiffin_training *t, tf_piece *piece, struct ArrowArray *out, tiffin_error *error)
+static tiffin_status make_batch(const tiffin_training *t, tf_piece *piece, struct ArrowArray *out,
+                                tiffin_error *error)
 {
     const struct ArrowArray *entities = &piece->batch->array;
     size_t count = (size_t)entities->n_children;
     TF_TRY(tf_array_new(piece->rows, 1, count + t->plan->output_count, NULL, out, error));
     for (size_t i = 0; i < count; i++)
-        TF_TRY(tf_array_slice(entities->children[i], (size_t)entities->offset + piece->first, piece->rows,
-                              &piece->batch->share, out->children[i], error));
+        TF_TRY(tf_array_slice(entities->children[i], (size_t)entities->offset + piece->first,
+                              piece->rows, &piece->batch->share, out->children[i], error));
     for (size_t i = 0; i < t->plan->output_count; i++)
-        TF_TRY(tf_array_slice(&piece->cells[t->plan->outputs[i].cell], 0, piece->rows, &piece->share,
-                              out->children[count + i], error));
+        TF_TRY(tf_array_slice(&piece->cells[t->plan->outputs[i].cell], 0, piece->rows,
+                              &piece->share, out->children[count + i], error));
     return TIFFIN_OK;
 }
 

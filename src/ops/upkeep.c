@@ -55,12 +55,16 @@ static tiffin_status compact(void *context, tiffin_error *error)
     tf_online *online = u->store->online;
     uint64_t before, after;
     if (online->ops->compact == NULL)
-        return tf_fail(error, TIFFIN_UNSUPPORTED, "a %s store looks after its own space; only the "
-                       "embedded store is compacted", u->store->config.online_type);
+        return tf_fail(error, TIFFIN_UNSUPPORTED,
+                       "a %s store looks after its own space; only the "
+                       "embedded store is compacted",
+                       u->store->config.online_type);
     /* Every generation that this catalog lacks but a later one has is later than its revision. */
     TF_TRY(tf_registry_catalog(u->store->registry, &u->catalog, error));
-    TF_TRY(online->ops->compact(online, u->catalog, u->catalog->revision, &u->task, &before, &after, error));
-    u->report = json_pack("{s:I,s:I}", "bytes_before", (json_int_t)before, "bytes_after", (json_int_t)after);
+    TF_TRY(online->ops->compact(online, u->catalog, u->catalog->revision, &u->task, &before, &after,
+                                error));
+    u->report = json_pack("{s:I,s:I}", "bytes_before", (json_int_t)before, "bytes_after",
+                          (json_int_t)after);
     return TIFFIN_OK;
 }
 
@@ -92,17 +96,21 @@ static tiffin_status find_expired_views(void *context, tiffin_error *error)
     tf_online *online = u->store->online;
     u->report = json_array();
     TF_TRY(tf_registry_catalog(u->store->registry, &u->catalog, error));
-    for (const tf_view *view = u->catalog->views; view < u->catalog->views + u->catalog->view_count; view++) {
+    for (const tf_view *view = u->catalog->views; view < u->catalog->views + u->catalog->view_count;
+         view++) {
         freshness f = {view->ttl, tf_now(), TIFFIN_NO_TIME};
         char newest[TF_TIME_TEXT_SIZE];
         if (view->online && view->ttl != 0)
             TF_TRY(online->ops->scan(online, view, &u->task, see_stamp, &f, error));
         if (f.newest == TIFFIN_NO_TIME || !tf_expired(f.newest, f.ttl, f.now))
             continue;
-        json_t *definition = json_object_get(tf_objects_of(u->catalog->objects, TF_VIEWS), view->name);
-        TF_TRY(tf_json_append(u->report, json_pack("{s:s,s:O,s:s}", "view", view->name, "ttl",
-                                                   json_object_get(definition, "ttl"), "newest_event",
-                                                   tiffin_time_format(f.newest, newest)), error));
+        json_t *definition =
+            json_object_get(tf_objects_of(u->catalog->objects, TF_VIEWS), view->name);
+        TF_TRY(tf_json_append(u->report,
+                              json_pack("{s:s,s:O,s:s}", "view", view->name, "ttl",
+                                        json_object_get(definition, "ttl"), "newest_event",
+                                        tiffin_time_format(f.newest, newest)),
+                              error));
     }
     return TIFFIN_OK;
 }

@@ -24,16 +24,19 @@ tiffin_time tiffin_now(void)
 
 tiffin_status tiffin_time_parse(const char *text, tiffin_time *out, tiffin_error *error)
 {
-    tiffin_value value = tf_text_is(tf_text(text), "now") ? tf_integer_value(TIFFIN_TIMESTAMP, tf_now())
-                                                          : tf_text_value(TIFFIN_STRING, tf_text(text));
+    tiffin_value value = tf_text_is(tf_text(text), "now")
+                             ? tf_integer_value(TIFFIN_TIMESTAMP, tf_now())
+                             : tf_text_value(TIFFIN_STRING, tf_text(text));
     tf_arena arena = {0};
     tiffin_status status =
         tf_value_cast(&value, tf_type_of(TIFFIN_TIMESTAMP), (tf_style){0}, &arena, &value, error);
     tf_arena_free(&arena);
     *out = value.integer;
     if (status == TIFFIN_INVALID || value.kind == TIFFIN_NULL)
-        return tf_invalid(error, "'%.80s' is not one clear time from " TF_TIME_RANGE "; write it like "
-                          "2024-01-31T08:30:00Z, or 'now'", text);
+        return tf_invalid(error,
+                          "'%.80s' is not one clear time from " TF_TIME_RANGE "; write it like "
+                          "2024-01-31T08:30:00Z, or 'now'",
+                          text);
     return status;
 }
 

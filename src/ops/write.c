@@ -33,14 +33,15 @@ static tiffin_status add_view(writing *w, const tf_view *view, tiffin_error *err
     return tf_buffer_status(&w->shapes, error);
 }
 
-static tiffin_status choose_views(writing *w, const tf_catalog *catalog, const tiffin_write_options *options,
-                                  tiffin_error *error)
+static tiffin_status choose_views(writing *w, const tf_catalog *catalog,
+                                  const tiffin_write_options *options, tiffin_error *error)
 {
     const tf_view *view;
     if (options->view != NULL) {
         TF_TRY(tf_catalog_need_view(catalog, options->view, &view, error));
         if (!view->online && w->to == TIFFIN_TO_ONLINE)
-            return tf_invalid(error, "view '%s' is not online; set its 'online' to true", view->name);
+            return tf_invalid(error, "view '%s' is not online; set its 'online' to true",
+                              view->name);
         return add_view(w, view, error);
     }
     if (options->push_source == NULL)
@@ -51,14 +52,16 @@ static tiffin_status choose_views(writing *w, const tf_catalog *catalog, const t
         if (view->push_source != NULL)
             tf_nearest_offer(&nearest, view->push_source);
         known |= tf_same(view->push_source, options->push_source);
-        if (tf_same(view->push_source, options->push_source) && (view->online || w->to != TIFFIN_TO_ONLINE))
+        if (tf_same(view->push_source, options->push_source) &&
+            (view->online || w->to != TIFFIN_TO_ONLINE))
             TF_TRY(add_view(w, view, error));
     }
     if (known && w->shapes.size == 0)
         return tf_invalid(error, "no view of '%s' is online; push offline", options->push_source);
     if (known)
         return TIFFIN_OK;
-    tf_error_set(error, TIFFIN_NOT_FOUND, "there is no push source '%s' that a view reads", options->push_source);
+    tf_error_set(error, TIFFIN_NOT_FOUND, "there is no push source '%s' that a view reads",
+                 options->push_source);
     tf_nearest_tell(&nearest, error);
     return TIFFIN_NOT_FOUND;
 }
@@ -70,8 +73,10 @@ static size_t find_column(const tf_view *view, const char *name, const table *t)
     const char *from;
     json_t *to;
     json_object_foreach (view->source.field_mapping, from, to)
-        if (found == t->column_count && (tf_same(from, name) || tf_same(json_string_value(to), name)))
-            found = tf_column_index(tf_same(from, name) ? json_string_value(to) : from, t->names, t->column_count);
+        if (found == t->column_count &&
+            (tf_same(from, name) || tf_same(json_string_value(to), name)))
+            found = tf_column_index(tf_same(from, name) ? json_string_value(to) : from, t->names,
+                                    t->column_count);
     return found;
 }
 
@@ -95,13 +100,15 @@ static tiffin_status take_columns(writing *w, const tf_shape *shape, const table
     return TIFFIN_OK;
 }
 
-static tiffin_status check_row(const writing *w, const tf_shape *shape, const tf_chunk *chunk, size_t row,
-                               tiffin_error *error)
+static tiffin_status check_row(const writing *w, const tf_shape *shape, const tf_chunk *chunk,
+                               size_t row, tiffin_error *error)
 {
     for (size_t i = 0; i < shape->count && !tf_shape_is_optional(shape, i); i++)
         if (!tf_vector_has(&chunk->vectors[i], row))
-            return tf_invalid(error, "'%s' is null, so the row could never be read; fill it in or drop "
-                              "the row", shape->fields[i].name);
+            return tf_invalid(error,
+                              "'%s' is null, so the row could never be read; fill it in or drop "
+                              "the row",
+                              shape->fields[i].name);
     if (chunk->ranks[row].event > w->now + TF_FUTURE_MAX)
         return tf_refuse_future(chunk->ranks[row].event, "check its clock and time zone", error);
     return TIFFIN_OK;
@@ -126,7 +133,8 @@ static tiffin_status add_chunk(writing *w, const tf_shape *shape, const table *t
         tf_chunk_arrive(&chunk, view, TF_FROM_ONLINE, (uint64_t)w->now);
         return tf_writes_of_chunk(view, &chunk, &w->arena, &w->change.writes, error);
     }
-    tf_tail_entry entry = {view->name, .row_count = rows, .pending = (w->to & TIFFIN_TO_ONLINE) && view->online};
+    tf_tail_entry entry = {view->name, .row_count = rows,
+                           .pending = (w->to & TIFFIN_TO_ONLINE) && view->online};
     TF_TRY(tf_tail_encode(shape, &chunk, &w->scratch, &entry.rows, error));
     entry.rows.data = tf_arena_copy(&w->arena, entry.rows.data, entry.rows.size);
     TF_PUSH(&w->change.entries, entry);
@@ -151,8 +159,8 @@ static tiffin_status add_table(writing *w, const table *t, tiffin_error *error)
 
 static tiffin_status add_rows(writing *w, const tiffin_rows *rows, tiffin_error *error)
 {
-    table t = {TF_NEW(&w->arena, const char *, rows->column_count), rows->column_count, rows->row_count,
-               .rows = rows};
+    table t = {TF_NEW(&w->arena, const char *, rows->column_count), rows->column_count,
+               rows->row_count, .rows = rows};
     for (size_t i = 0; t.names != NULL && i < rows->column_count; i++)
         t.names[i] = rows->columns[i].name;
     return add_table(w, &t, error);
@@ -179,18 +187,20 @@ static tiffin_status add_stream(writing *w, struct ArrowArrayStream *stream, tif
     return status;
 }
 
-static tiffin_status prepare(writing *w, const tf_catalog *catalog, const tiffin_write_options *options,
-                             tiffin_error *error)
+static tiffin_status prepare(writing *w, const tf_catalog *catalog,
+                             const tiffin_write_options *options, tiffin_error *error)
 {
     if (w->to & ~(TIFFIN_TO_ONLINE | TIFFIN_TO_OFFLINE))
         return tf_invalid(error, "'to' must be TIFFIN_TO_ONLINE, TIFFIN_TO_OFFLINE or both");
     if ((options->rows == NULL) == (options->stream == NULL))
         return tf_invalid(error, "give either rows or a stream to write");
     TF_TRY(choose_views(w, catalog, options, error));
-    return options->rows ? add_rows(w, options->rows, error) : add_stream(w, options->stream, error);
+    return options->rows ? add_rows(w, options->rows, error)
+                         : add_stream(w, options->stream, error);
 }
 
-tiffin_status tiffin_write(tiffin_store *store, const tiffin_write_options *options, tiffin_error *error)
+tiffin_status tiffin_write(tiffin_store *store, const tiffin_write_options *options,
+                           tiffin_error *error)
 {
     writing w = {options->to ? options->to : TIFFIN_TO_ONLINE, .now = tf_unique_now()};
     tf_catalog *catalog;

@@ -60,7 +60,8 @@ static tiffin_status map_keys(compiler *c, json_t *key_map, tf_join *join)
     json_object_foreach (key_map, mapped, column) {
         if (tf_name_index(mapped, names, view->key_count) == view->key_count) {
             tf_error_set(c->error, TIFFIN_INVALID,
-                         "join_key_map names '%s', which is not a key of view '%s'", mapped, view->name);
+                         "join_key_map names '%s', which is not a key of view '%s'", mapped,
+                         view->name);
             tf_suggest(c->error, mapped, names, view->key_count);
             return TIFFIN_INVALID;
         }
@@ -84,7 +85,8 @@ static tiffin_status find_join(compiler *c, const tf_view *view, json_t *key_map
     return tf_buffer_status(&c->joins, c->error);
 }
 
-static tiffin_status stored_cell(compiler *c, size_t join_index, const tf_feature *feature, size_t *out)
+static tiffin_status stored_cell(compiler *c, size_t join_index, const tf_feature *feature,
+                                 size_t *out)
 {
     tf_join *join = &TF_ITEMS(&c->joins, tf_join)[join_index];
     for (size_t i = 0; i < join->feature_count; i++) {
@@ -93,8 +95,9 @@ static tiffin_status stored_cell(compiler *c, size_t join_index, const tf_featur
             return TIFFIN_OK;
         }
     }
-    TF_TRY(add_cell(c, (tf_cell){TF_CELL_STORED, feature->name, feature, join->view->name,
-                                 .join = join_index}, out));
+    TF_TRY(add_cell(
+        c, (tf_cell){TF_CELL_STORED, feature->name, feature, join->view->name, .join = join_index},
+        out));
     join->features[join->feature_count] = feature;
     join->cells[join->feature_count++] = *out;
     return TIFFIN_OK;
@@ -172,9 +175,11 @@ static tiffin_status add_view_inputs(compiler *c, json_t *projection, tf_buffer 
 {
     const tf_view *view;
     size_t join, cell;
-    TF_TRY(tf_catalog_need_view(c->plan->catalog, tf_json_string(projection, "view"), &view, c->error));
+    TF_TRY(tf_catalog_need_view(c->plan->catalog, tf_json_string(projection, "view"), &view,
+                                c->error));
     TF_TRY(find_join(c, view, json_object_get(projection, "join_key_map"), &join));
-    picking p = {view->name, json_object_get(projection, "features"), view->features, view->feature_count};
+    picking p = {view->name, json_object_get(projection, "features"), view->features,
+                 view->feature_count};
     for (size_t i = 0; i < picked_count(&p); i++) {
         const tf_feature *feature;
         TF_TRY(pick(c, &p, i, &feature));
@@ -208,10 +213,13 @@ static tiffin_status name_inputs(compiler *c, const input *inputs, size_t count,
         if (repeats)
             continue;
         const tf_feature *feature = cell_at(c, inputs[i].cell)->feature;
-        const char *name = clashes ? tf_arena_printf(arena, "%s__%s", inputs[i].label, inputs[i].name)
-                                   : inputs[i].name;
-        TF_TRY(tf_json_append(described, json_pack("{s:s,s:s,s:s*}", "name", name, "dtype",
-                                                   feature->dtype, "view", inputs[i].label), c->error));
+        const char *name = clashes
+                               ? tf_arena_printf(arena, "%s__%s", inputs[i].label, inputs[i].name)
+                               : inputs[i].name;
+        TF_TRY(tf_json_append(described,
+                              json_pack("{s:s,s:s,s:s*}", "name", name, "dtype", feature->dtype,
+                                        "view", inputs[i].label),
+                              c->error));
         computation->inputs[computation->input_count] = (tf_field){name, feature->type};
         computation->input_cells[computation->input_count++] = inputs[i].cell;
     }
@@ -229,11 +237,11 @@ static tiffin_status take_inputs(compiler *c, tf_computation *computation)
         status = request ? add_request_inputs(c, view->name, request, &inputs)
                          : add_view_inputs(c, json_array_get(sources, i), &inputs);
     }
-    json_auto_t *function = json_pack(
-        "{s:s,s:s,s:b,s:O?,s:[],s:O}", "name", view->name, "mode", view->mode, "singleton",
-        json_is_true(json_object_get(view->definition, "singleton")), "function",
-        json_object_get(view->definition, "function"), "inputs", "outputs",
-        json_object_get(view->definition, "schema"));
+    json_auto_t *function =
+        json_pack("{s:s,s:s,s:b,s:O?,s:[],s:O}", "name", view->name, "mode", view->mode,
+                  "singleton", json_is_true(json_object_get(view->definition, "singleton")),
+                  "function", json_object_get(view->definition, "function"), "inputs", "outputs",
+                  json_object_get(view->definition, "schema"));
     if (status == TIFFIN_OK)
         status = tf_buffer_status(&inputs, c->error);
     if (status == TIFFIN_OK)
@@ -242,12 +250,14 @@ static tiffin_status take_inputs(compiler *c, tf_computation *computation)
     tf_buffer_free(&inputs);
     if (status != TIFFIN_OK)
         return tf_fail_at(c->error, "on-demand view '%s'", view->name);
-    if (!tf_same(view->mode, "sql") && !(computation->function = tf_json_text(function, &c->plan->arena)))
+    if (!tf_same(view->mode, "sql") &&
+        !(computation->function = tf_json_text(function, &c->plan->arena)))
         return tf_no_memory(c->error);
     return TIFFIN_OK;
 }
 
-static tiffin_status find_computation(compiler *c, const tf_on_demand_view *view, size_t *first_cell)
+static tiffin_status find_computation(compiler *c, const tf_on_demand_view *view,
+                                      size_t *first_cell)
 {
     for (size_t i = 0; i < TF_LENGTH(&c->computations, tf_computation); i++) {
         *first_cell = TF_ITEMS(&c->computations, tf_computation)[i].first_cell;
@@ -258,8 +268,9 @@ static tiffin_status find_computation(compiler *c, const tf_on_demand_view *view
     TF_TRY(take_inputs(c, &computation));
     *first_cell = computation.first_cell = TF_LENGTH(&c->cells, tf_cell);
     for (size_t i = 0, cell; i < view->feature_count; i++)
-        TF_TRY(add_cell(c, (tf_cell){TF_CELL_COMPUTED, view->features[i].name, &view->features[i],
-                                     view->name}, &cell));
+        TF_TRY(add_cell(
+            c, (tf_cell){TF_CELL_COMPUTED, view->features[i].name, &view->features[i], view->name},
+            &cell));
     TF_PUSH(&c->computations, computation);
     return tf_buffer_status(&c->computations, c->error);
 }
@@ -275,8 +286,10 @@ static tiffin_status add_output(compiler *c, const char *label, size_t cell)
         return tf_no_memory(c->error);
     const char *other = tf_json_string(c->output_views, output.name);
     if (tf_same(other, label))
-        return tf_invalid(c->error, "'%s:%s' is asked for twice; remove one, or give the view an "
-                          "alias with with_name", label, feature);
+        return tf_invalid(c->error,
+                          "'%s:%s' is asked for twice; remove one, or give the view an "
+                          "alias with with_name",
+                          label, feature);
     if (other != NULL)
         return tf_invalid(c->error, "the views '%s' and '%s' both give a feature named '%s'; %s",
                           other, label, output.name,
@@ -297,8 +310,10 @@ static tiffin_status add_projection(compiler *c, json_t *projection)
     const tf_view *stored = NULL;
     size_t place = 0;
     if (computed != NULL && key_map != NULL)
-        return tf_invalid(c->error, "on-demand view '%s' has no keys to map; put the join_key_map "
-                          "on its sources", p.view);
+        return tf_invalid(c->error,
+                          "on-demand view '%s' has no keys to map; put the join_key_map "
+                          "on its sources",
+                          p.view);
     if (computed != NULL) {
         TF_TRY(find_computation(c, computed, &place));
     } else {
@@ -322,10 +337,13 @@ static tiffin_status check_key_names(compiler *c)
 {
     for (size_t i = 0; i < TF_LENGTH(&c->cells, tf_cell); i++) {
         const tf_cell *cell = cell_at(c, i);
-        const char *view = cell->role == TF_CELL_KEY ? tf_json_string(c->output_views, cell->name) : NULL;
+        const char *view =
+            cell->role == TF_CELL_KEY ? tf_json_string(c->output_views, cell->name) : NULL;
         if (view != NULL)
-            return tf_invalid(c->error, "the feature '%s' of '%s' has the name of a key of '%s'; set "
-                              "full_feature_names to tell them apart", cell->name, view, cell->view);
+            return tf_invalid(c->error,
+                              "the feature '%s' of '%s' has the name of a key of '%s'; set "
+                              "full_feature_names to tell them apart",
+                              cell->name, view, cell->view);
     }
     return TIFFIN_OK;
 }
@@ -354,7 +372,8 @@ static tiffin_status compile(tf_catalog *catalog, json_t *projections, bool full
     plan->joins = (void *)tf_buffer_to_arena(&c.joins, &plan->arena);
     plan->computations = (void *)tf_buffer_to_arena(&c.computations, &plan->arena);
     plan->outputs = (void *)tf_buffer_to_arena(&c.outputs, &plan->arena);
-    if (status == TIFFIN_OK && (!plan->cells || !plan->joins || !plan->computations || !plan->outputs))
+    if (status == TIFFIN_OK &&
+        (!plan->cells || !plan->joins || !plan->computations || !plan->outputs))
         status = tf_no_memory(error);
     if (status == TIFFIN_OK)
         *out = plan;
@@ -377,7 +396,7 @@ tiffin_status tf_plan_of_features(tf_catalog *catalog, const char *const *refere
 {
     if (count == 0)
         return tf_invalid(error, "no features were asked for; list some as 'view:feature', or name "
-                          "a feature service");
+                                 "a feature service");
     json_auto_t *projections = json_array();
     for (size_t i = 0; i < count; i++) {
         const char *colon = strchr(references[i], ':');
@@ -385,9 +404,10 @@ tiffin_status tf_plan_of_features(tf_catalog *catalog, const char *const *refere
         if (colon == NULL || tf_utf8_prefix(references[i], size) < size)
             return tf_invalid(error, "'%s' is not a feature reference; write it as 'view:feature'",
                               references[i]);
-        TF_TRY(tf_json_append(projections, json_pack("{s:s%,s:[s]}", "view", references[i],
-                                                     (size_t)(colon - references[i]), "features",
-                                                     colon + 1), error));
+        TF_TRY(tf_json_append(projections,
+                              json_pack("{s:s%,s:[s]}", "view", references[i],
+                                        (size_t)(colon - references[i]), "features", colon + 1),
+                              error));
     }
     return compile(catalog, projections, full_names, out, error);
 }

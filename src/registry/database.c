@@ -116,8 +116,10 @@ tf_transaction tf_transaction_begin(tf_registry *registry, tf_access access, tif
     int64_t version = tf_query_row(&t) ? tf_query_integer(&t, 0) : FORMAT_VERSION;
     tf_query_row(&t); /* Ends the statement. */
     if (version > FORMAT_VERSION)
-        t.status = tf_fail(error, TIFFIN_CORRUPT, "the registry %s has format %d, from a later "
-                           "release; upgrade Tiffin", registry->path, (int)version);
+        t.status = tf_fail(error, TIFFIN_CORRUPT,
+                           "the registry %s has format %d, from a later "
+                           "release; upgrade Tiffin",
+                           registry->path, (int)version);
     else if (version == 0 && access == TF_TO_READ)
         close_file(&t);
     else if (version == 0)
@@ -153,7 +155,8 @@ void tf_query(tf_transaction *t, const char *sql, const char *types, ...)
     va_start(arguments, types);
     for (int index = 2; *types != '\0' && is_live(t); types++, index++) {
         if (*types == 's') {
-            check(t, sqlite3_bind_text(t->statement, index, va_arg(arguments, const char *), -1, NULL));
+            check(t, sqlite3_bind_text(t->statement, index, va_arg(arguments, const char *), -1,
+                                       NULL));
         } else if (*types == 'i') {
             check(t, sqlite3_bind_int64(t->statement, index, va_arg(arguments, int64_t)));
         } else if (*types == 'j') {
@@ -181,7 +184,8 @@ int64_t tf_query_integer(const tf_transaction *t, int column)
 tiffin_text tf_query_text(const tf_transaction *t, int column)
 {
     const char *data = (const char *)sqlite3_column_text(t->statement, column);
-    return (tiffin_text){data ? data : "", data ? (size_t)sqlite3_column_bytes(t->statement, column) : 0};
+    return (tiffin_text){data ? data : "",
+                         data ? (size_t)sqlite3_column_bytes(t->statement, column) : 0};
 }
 
 json_t *tf_query_json(tf_transaction *t, int column)
@@ -189,7 +193,9 @@ json_t *tf_query_json(tf_transaction *t, int column)
     tiffin_text text = tf_query_text(t, column);
     json_t *json = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
     if (json == NULL && t->status == TIFFIN_OK)
-        t->status = tf_fail(t->error, TIFFIN_CORRUPT, "the registry %s is damaged; restore it, or "
-                            "remove it and run 'tiffin apply'", t->registry->path);
+        t->status = tf_fail(t->error, TIFFIN_CORRUPT,
+                            "the registry %s is damaged; restore it, or "
+                            "remove it and run 'tiffin apply'",
+                            t->registry->path);
     return json;
 }

@@ -48,15 +48,19 @@ static void read_definitions(tf_transaction *t, tf_definitions *out)
     *out = (tf_definitions){tf_objects_new(), tf_objects_new(), json_object(), read_revision(t)};
     if (t->status == TIFFIN_OK && (!out->objects || !out->declared || !out->states))
         t->status = tf_no_memory(t->error);
-    tf_query(t, "SELECT kind, name, definition, declared FROM objects WHERE project = ?1 "
-                "ORDER BY kind, name", "");
+    tf_query(t,
+             "SELECT kind, name, definition, declared FROM objects WHERE project = ?1 "
+             "ORDER BY kind, name",
+             "");
     while (tf_query_row(t)) {
         const char *kind = tf_query_text(t, 0).data, *name = tf_query_text(t, 1).data;
         json_t *definition = tf_query_json(t, 2);
         if (definition != NULL)
-            t->status = tf_json_set(json_object_get(out->objects, kind), name, definition, t->error);
+            t->status =
+                tf_json_set(json_object_get(out->objects, kind), name, definition, t->error);
         if (t->status == TIFFIN_OK && tf_query_integer(t, 3) != 0)
-            t->status = tf_json_set(json_object_get(out->declared, kind), name, json_true(), t->error);
+            t->status =
+                tf_json_set(json_object_get(out->declared, kind), name, json_true(), t->error);
     }
     tf_query(t, "SELECT name, state FROM views WHERE project = ?1", "");
     while (tf_query_row(t)) {
@@ -97,8 +101,8 @@ static tiffin_status refresh(tf_registry *registry, tiffin_error *error)
     if (beacon == NULL && t.database != NULL &&
         tf_beacon_open(registry->beacon_path, &beacon, &(tiffin_error){0}) == TIFFIN_OK)
         registry->beacon = beacon;
-    /* A writer sets the beacon only once it has shut readers out, so one that disagrees now was left
-     * by a crash, or lost. */
+    /* A writer sets the beacon only once it has shut readers out, so one that disagrees now was
+     * left by a crash, or lost. */
     if (beacon != NULL && t.status == TIFFIN_OK && t.database != NULL)
         *beacon = revision;
 
@@ -121,7 +125,8 @@ static tiffin_status refresh(tf_registry *registry, tiffin_error *error)
 tiffin_status tf_registry_catalog(tf_registry *registry, tf_catalog **out, tiffin_error *error)
 {
     tf_lock(&registry->mutex);
-    bool current = registry->catalog && tf_registry_is_current(registry, registry->catalog->revision);
+    bool current =
+        registry->catalog && tf_registry_is_current(registry, registry->catalog->revision);
     tiffin_status status = current ? TIFFIN_OK : refresh(registry, error);
     *out = status == TIFFIN_OK ? tf_catalog_retain(registry->catalog) : NULL;
     tf_unlock(&registry->mutex);
@@ -132,8 +137,8 @@ tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, tf_bu
                                tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    tf_query(&t, "SELECT definition FROM objects WHERE project = ?1 AND kind = ?2 ORDER BY name", "s",
-             tf_kind_keys[kind]);
+    tf_query(&t, "SELECT definition FROM objects WHERE project = ?1 AND kind = ?2 ORDER BY name",
+             "s", tf_kind_keys[kind]);
     tf_buffer_char(out, '[');
     for (const char *comma = ""; tf_query_row(&t); comma = ",") {
         tf_buffer_text(out, comma);
@@ -151,8 +156,8 @@ static void save_kind(tf_transaction *t, const tf_definitions *before, const tf_
     json_t *definition;
     json_object_foreach (old, name, definition)
         if (json_object_get(new, name) == NULL)
-            tf_execute(t, "DELETE FROM objects WHERE project = ?1 AND kind = ?2 AND name = ?3", "ss",
-                       tf_kind_keys[kind], name);
+            tf_execute(t, "DELETE FROM objects WHERE project = ?1 AND kind = ?2 AND name = ?3",
+                       "ss", tf_kind_keys[kind], name);
     json_object_foreach (new, name, definition) {
         json_t *declared = json_object_get(tf_objects_of(after->declared, kind), name);
         if (!json_equal(definition, json_object_get(old, name)) ||

@@ -12,7 +12,8 @@ static uint64_t read_end(tf_transaction *t)
 
 static void settle(tf_transaction *t, uint64_t through)
 {
-    tf_execute(t, "DELETE FROM pending WHERE project = ?1 AND arrival <= ?2", "i", (int64_t)through);
+    tf_execute(t, "DELETE FROM pending WHERE project = ?1 AND arrival <= ?2", "i",
+               (int64_t)through);
 }
 
 tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size_t count,
@@ -23,8 +24,8 @@ tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size
     for (tf_tail_entry *entry = entries; entry < entries + count; entry++) {
         entry->arrival = next;
         next += entry->row_count;
-        tf_execute(&t, "INSERT INTO tail VALUES (?2, ?1, ?3, ?4, ?5)", "isib", (int64_t)entry->arrival,
-                   entry->view, (int64_t)entry->row_count, entry->rows);
+        tf_execute(&t, "INSERT INTO tail VALUES (?2, ?1, ?3, ?4, ?5)", "isib",
+                   (int64_t)entry->arrival, entry->view, (int64_t)entry->row_count, entry->rows);
         if (entry->pending)
             tf_execute(&t, "INSERT INTO pending VALUES (?1, ?2)", "i", (int64_t)entry->arrival);
     }
@@ -32,13 +33,15 @@ tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size
     return tf_transaction_end(&t);
 }
 
-static tiffin_status read_page(tf_transaction *t, tf_arena *arena, tf_tail_entry **out, size_t *count)
+static tiffin_status read_page(tf_transaction *t, tf_arena *arena, tf_tail_entry **out,
+                               size_t *count)
 {
     tf_buffer entries = {0};
     for (size_t bytes = 0; bytes < PAGE_BYTES && tf_query_row(t);) {
         tiffin_text rows = tf_query_text(t, 3);
         tf_tail_entry entry = {tf_arena_string(arena, tf_query_text(t, 0).data),
-                               (uint64_t)tf_query_integer(t, 1), (size_t)tf_query_integer(t, 2),
+                               (uint64_t)tf_query_integer(t, 1),
+                               (size_t)tf_query_integer(t, 2),
                                {tf_arena_copy(arena, rows.data, rows.size), rows.size}};
         entries.failed |= entry.view == NULL || entry.rows.data == NULL;
         TF_PUSH(&entries, entry);
@@ -55,9 +58,10 @@ tiffin_status tf_tail_of_view(tf_registry *registry, const char *view, uint64_t 
                               tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    tf_query(&t, "SELECT view, arrival, row_count, rows FROM tail "
-                 "WHERE project = ?1 AND view = ?2 AND arrival > ?3 ORDER BY arrival", "si", view,
-             (int64_t)after);
+    tf_query(&t,
+             "SELECT view, arrival, row_count, rows FROM tail "
+             "WHERE project = ?1 AND view = ?2 AND arrival > ?3 ORDER BY arrival",
+             "si", view, (int64_t)after);
     return read_page(&t, arena, out, count);
 }
 
@@ -65,9 +69,11 @@ tiffin_status tf_tail_pending(tf_registry *registry, uint64_t after, tf_arena *a
                               tf_tail_entry **out, size_t *count, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    tf_query(&t, "SELECT view, tail.arrival, row_count, rows FROM pending CROSS JOIN tail "
-                 "WHERE pending.project = ?1 AND pending.arrival > ?2 "
-                 "AND tail.arrival = pending.arrival ORDER BY pending.arrival", "i", (int64_t)after);
+    tf_query(&t,
+             "SELECT view, tail.arrival, row_count, rows FROM pending CROSS JOIN tail "
+             "WHERE pending.project = ?1 AND pending.arrival > ?2 "
+             "AND tail.arrival = pending.arrival ORDER BY pending.arrival",
+             "i", (int64_t)after);
     return read_page(&t, arena, out, count);
 }
 
