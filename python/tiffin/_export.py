@@ -7,6 +7,7 @@ The answer goes to the socket FD, in the form that src/ops/repository.c reads.
 
 from __future__ import annotations
 
+import glob
 import importlib
 import importlib.util
 import json
@@ -15,7 +16,7 @@ import signal
 import struct
 import sys
 import traceback
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import ModuleType
 
 from tiffin import _feast
@@ -119,30 +120,58 @@ def _explain(error: BaseException, file: Path, root: Path) -> str:
     return message + "".join(lines)
 
 
+def _from_repository(path: str, root: Path) -> str:
+    """Old releases of Feast read from the working directory, which was often the project's root.
+
+    So "feature_repo/data/x" in feature_repo means data/x, if that is the only way to read it.
+    """
+    parts = PurePath(path).parts
+    for count in range(1, len(parts)):
+        if parts[:count] == root.parts[-count:] and not (root / parts[0]).exists():
+            rest = str(PurePath(*parts[count:]))
+            if glob.glob(rest, root_dir=root):
+                return rest
+    return path
+
+
+class _Collector:
+    """Gives each object once, with the first file that has it, however many import it."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._seen: dict[tuple[str, str], tuple[Path, JsonObject]] = {}
+
+    def new_in(self, file: Path, definitions: list[Definition]) -> JsonObject:
+        new: JsonObject = {}
+        for kind, items in document(definitions).items():
+            for item in items:
+                if item.get("type") == "file":
+                    item["path"] = _from_repository(item["path"], self._root)
+                first_file, first = self._seen.setdefault((kind, item["name"]), (file, item))
+                if first is item:
+                    new.setdefault(kind, []).append(item)
+                elif first != item:
+                    raise InvalidError(
+                        f"two different {kind.replace('_', ' ')} are named {item['name']!r}, "
+                        f"here and in {first_file.relative_to(self._root)}; rename one"
+                    )
+        json.dumps(new, allow_nan=False)  # If it fails, it fails while the file is known.
+        return new
+
+
 def export(root: Path, project: str, files: list[Path]) -> JsonObject:
     package = _search(root)
     # A link to a file that is also listed is that file.
     unique = {file.resolve(): file for file in sorted(files, key=Path.is_symlink, reverse=True)}
-    sent: dict[tuple[str, str], tuple[Path, JsonObject]] = {}
-    documents: dict[str, JsonObject] = {}
+    collector = _Collector(root)
+    modules, documents = {}, {}
     file = root
     try:
-        modules = {}
         for file in sorted(unique.values()):
             modules[file] = _import(file, root, package)
         for file, module in modules.items():
-            own = documents[str(file.relative_to(root))] = {}
-            for kind, items in document(_definitions(module, project)).items():
-                for item in items:
-                    first_file, first = sent.setdefault((kind, item["name"]), (file, item))
-                    if first is item:
-                        own.setdefault(kind, []).append(item)
-                    elif first != item:
-                        raise InvalidError(
-                            f"two different {kind.replace('_', ' ')} are named {item['name']!r}, "
-                            f"here and in {first_file.relative_to(root)}; rename one"
-                        )
-            json.dumps(own, allow_nan=False)  # Fails while the file is still known.
+            definitions = _definitions(module, project)
+            documents[str(file.relative_to(root))] = collector.new_in(file, definitions)
     except (Exception, SystemExit) as error:
         unsupported = isinstance(error, UnsupportedError)
         return {"error": _explain(error, file, root), "unsupported": unsupported}

@@ -6,6 +6,8 @@ import venv
 
 import pytest
 
+from tiffin import FeatureStore
+
 
 def entity(name):
     return f"from feast import Entity\n{name} = Entity(name={name!r})\n"
@@ -100,6 +102,21 @@ def test_sibling_package_and_relative_imports(write, repo, applied):
     assert applied() == list("abcdefghi")
     assert (repo / "runs").read_text() == "x"
     assert not list(repo.rglob("__pycache__"))
+
+
+@pytest.mark.parametrize(("more", "read"), [({}, 1), ({"feature_repo/data/x.csv": "2"}, 2)])
+def test_a_path_from_the_projects_root_is_the_second_choice(write, repo, run_tiffin, more, read):
+    definitions = """
+        from feast import Entity, FeatureView, FileSource
+        source = FileSource(path="feature_repo/data/x.csv")
+        view = FeatureView(name="v", entities=[Entity(name="id")], source=source)
+    """
+    write({name: f"id,x\n7,{x}\n" for name, x in {"data/x.csv": 1, **more}.items()})
+    write({"definitions.py": definitions})
+    run_tiffin("-c", "feature_repo", "apply", cwd=repo.parent)
+    store = FeatureStore(repo)
+    store.materialize_incremental()
+    assert store.get_online_features(["v:x"], {"id": [7]}).to_dict()["x"] == [read]
 
 
 def test_what_files_print_stays_out_of_the_answer(write, repo, run_tiffin):
