@@ -21,7 +21,7 @@ ctest --test-dir $1 --output-on-failure --no-tests=error --parallel $(JOBS)
 endef
 
 .NOTPARALLEL:
-.PHONY: all sdk demo test test-c test-all test-sanitized lint format bench install clean
+.PHONY: all sdk demo test test-c test-all test-sanitized lint format bench wheel install clean
 
 all:
 	@$(need) tools library program
@@ -45,11 +45,11 @@ test-c: all
 	$(call run_c_tests,build)
 
 test: test-c sdk
-	$(venv)/pytest -m 'not redis and not feast'
+	$(venv)/pytest -m 'not (redis or feast or packaging)'
 
 test-all: test
 	@scripts/install-peers
-	$(with_peers) $(venv)/pytest -m 'redis or feast'
+	$(with_peers) $(venv)/pytest -m 'redis or feast or packaging'
 
 test-sanitized:
 	@$(need) tools library program test
@@ -74,6 +74,9 @@ bench: sdk
 	@$(need) bench
 	@scripts/install-peers
 	$(with_peers) bench/run
+
+wheel: sdk
+	PATH="$(CURDIR)/$(venv):$$PATH" python/scripts/build-wheel dist
 
 install: all
 	cmake --install build --prefix $(PREFIX)

@@ -13,13 +13,10 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import signal
-import socket
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
@@ -55,23 +52,6 @@ def pages():
 
 
 @pytest.fixture
-def redis_port(tmp_path_factory, unavailable):
-    if not shutil.which("redis-server"):
-        unavailable("redis-server is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    folder = tmp_path_factory.mktemp("redis")
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server:
-        for _ in range(200):
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.05)
-        yield port
-        server.terminate()
-
-
-@pytest.fixture
 def run_page(tmp_path, tiffin_program, tiffin_env, compiler_env):
     def run(steps, **variables):
         folder, log = tmp_path / "page", tmp_path / "log"
@@ -99,7 +79,7 @@ def run_page(tmp_path, tiffin_program, tiffin_env, compiler_env):
 
 @pytest.mark.parametrize(("page", "with_redis"), list(pages()))
 def test_page(page, with_redis, run_page, request):
-    variables = {"REDIS_PORT": str(request.getfixturevalue("redis_port"))} if with_redis else {}
+    variables = {"REDIS_PORT": str(request.getfixturevalue("redis").port)} if with_redis else {}
     code, output = run_page(steps_of(page.read_text(), with_redis), **variables)
     assert code == 0, output
 
