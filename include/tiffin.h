@@ -81,6 +81,7 @@ typedef struct {
      * NULL applies the repository's YAML and Python files, and then also removes each object that
      * files once declared and no longer do. */
     const char *definitions;
+    const char *reason; /* Recorded with each major version that this starts. */
     bool dry_run;                /* Report the changes and make none: `tiffin plan`. */
     bool skip_source_validation; /* Open a source only where something must be inferred. */
     tiffin_progress progress;
@@ -130,6 +131,9 @@ typedef struct {
     const char *entity_file;           /* A file, glob or folder, from the working directory. */
     const char *entity_sql;            /* One DuckDB SELECT statement. */
     const tiffin_time *start, *end;    /* Bound the views' own rows, both included. */
+    /* Take the history that views own as it was then: "view@version" or a time, or a bare version
+     * if only one of the views has no source. To pin one view, ask for "view@version:feature". */
+    const char *as_of;
     bool filter_by_created_timestamp;  /* Hide rows created after the entity row's time. */
     tiffin_progress progress;
 } tiffin_training_options;
@@ -301,6 +305,8 @@ TIFFIN_API void tiffin_store_set_runner(tiffin_store *store, tiffin_runner runne
 /* The loop of a worker process, which a store starts as `python -m tiffin._worker FD`: answers
  * calls on that socket until it closes. */
 TIFFIN_API tiffin_status tiffin_worker_serve(int socket, tiffin_runner runner, tiffin_error *error);
+
+#include "tiffin/history.h"
 
 #ifdef __cplusplus
 }
