@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <string.h>
 
+/* What a function last raised on one of the library's own threads, where no caller would see it. */
+static PyObject *stray_exception;
+
 /* Clears the pending exception and returns it, or NULL. */
 static PyObject *take_exception(void)
 {
@@ -46,6 +49,19 @@ static PyObject *decode_message(const char *text)
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
+/* The stray exception if it is the one that `message` tells of, or NULL. */
+static PyObject *claim_stray_exception(PyObject *message)
+{
+    PyObject *exception = stray_exception;
+    stray_exception = NULL;
+    PyObject *text = exception != NULL ? PyObject_Str(exception) : NULL;
+    if (text == NULL || PyUnicode_Contains(message, text) != 1)
+        Py_CLEAR(exception);
+    Py_XDECREF(text);
+    PyErr_Clear();
+    return exception;
+}
+
 bool tf_check(tiffin_status status, const tiffin_error *error)
 {
     if (PyErr_Occurred() != NULL) {
@@ -56,12 +72,15 @@ bool tf_check(tiffin_status status, const tiffin_error *error)
         return true;
     }
     PyObject *cause = take_exception();
+    PyObject *message = decode_message(error->message);
+    if (cause == NULL && message != NULL && status == TIFFIN_FUNCTION)
+        cause = claim_stray_exception(message);
     PyObject *original = cause != NULL ? PyException_GetCause(cause) : NULL;
     if (original != NULL) { /* What the user's function raised, which the runner wrapped. */
         Py_DECREF(cause);
         cause = original;
     }
-    raise_status(status, decode_message(error->message), cause);
+    raise_status(status, message, cause);
     return false;
 }
 
@@ -138,11 +157,17 @@ static tiffin_status call_function(void *Py_UNUSED(context), const char *functio
 {
     tf_scratch scratch = {0};
     tiffin_rows outputs;
+    bool has_caller = PyGILState_GetThisThreadState() != NULL;
     PyGILState_STATE gil = PyGILState_Ensure();
     tiffin_status status =
         PyErr_Occurred() == NULL && run_function(function, inputs, &scratch, &outputs)
             ? TIFFIN_OK
             : fail_with_exception(error);
+    if (status != TIFFIN_OK && !has_caller) {
+        PyObject *earlier = stray_exception;
+        stray_exception = take_exception();
+        Py_XDECREF(earlier);
+    }
     PyGILState_Release(gil);
     if (status == TIFFIN_OK)
         status = tiffin_reply_set(reply, &outputs, error);

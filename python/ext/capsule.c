@@ -15,46 +15,30 @@ bool tf_stream_from_capsule(PyObject *capsule, struct ArrowArrayStream *out)
     return true;
 }
 
-static void free_schema(PyObject *capsule)
-{
-    struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, "arrow_schema");
-    if (schema->release != NULL)
-        schema->release(schema);
-    free(schema);
-}
-
-PyObject *tf_schema_capsule(struct ArrowSchema *schema)
-{
-    struct ArrowSchema *moved = malloc(sizeof *moved);
-    PyObject *capsule = moved != NULL ? PyCapsule_New(moved, "arrow_schema", free_schema) : NULL;
-    if (capsule == NULL) {
-        free(moved);
-        schema->release(schema);
-        return PyErr_NoMemory();
+/* The three kinds of capsule differ only in their type and name. */
+#define DEFINE_CAPSULE(kind, type, name)                                                           \
+    static void free_##kind(PyObject *capsule)                                                     \
+    {                                                                                              \
+        struct type *held = PyCapsule_GetPointer(capsule, name);                                   \
+        if (held->release != NULL)                                                                 \
+            held->release(held);                                                                   \
+        free(held);                                                                                \
+    }                                                                                              \
+                                                                                                   \
+    PyObject *tf_##kind##_capsule(struct type *from)                                               \
+    {                                                                                              \
+        struct type *held = malloc(sizeof *held);                                                  \
+        PyObject *capsule = held != NULL ? PyCapsule_New(held, name, free_##kind) : NULL;          \
+        if (capsule == NULL) {                                                                     \
+            free(held);                                                                            \
+            from->release(from);                                                                   \
+            return PyErr_NoMemory();                                                               \
+        }                                                                                          \
+        *held = *from;                                                                             \
+        from->release = NULL;                                                                      \
+        return capsule;                                                                            \
     }
-    *moved = *schema;
-    schema->release = NULL;
-    return capsule;
-}
 
-static void free_array(PyObject *capsule)
-{
-    struct ArrowArray *array = PyCapsule_GetPointer(capsule, "arrow_array");
-    if (array->release != NULL)
-        array->release(array);
-    free(array);
-}
-
-PyObject *tf_array_capsule(struct ArrowArray *array)
-{
-    struct ArrowArray *moved = malloc(sizeof *moved);
-    PyObject *capsule = moved != NULL ? PyCapsule_New(moved, "arrow_array", free_array) : NULL;
-    if (capsule == NULL) {
-        free(moved);
-        array->release(array);
-        return PyErr_NoMemory();
-    }
-    *moved = *array;
-    array->release = NULL;
-    return capsule;
-}
+DEFINE_CAPSULE(schema, ArrowSchema, "arrow_schema")
+DEFINE_CAPSULE(array, ArrowArray, "arrow_array")
+DEFINE_CAPSULE(stream, ArrowArrayStream, "arrow_array_stream")

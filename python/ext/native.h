@@ -92,8 +92,9 @@ PyObject *tf_rows_to_python(const tiffin_rows *rows);
 bool tf_stream_from_capsule(PyObject *capsule, struct ArrowArrayStream *out);
 
 /* These move from their arguments, also on failure. */
-PyObject *tf_schema_capsule(struct ArrowSchema *schema);
-PyObject *tf_array_capsule(struct ArrowArray *array);
+PyObject *tf_schema_capsule(struct ArrowSchema *from);
+PyObject *tf_array_capsule(struct ArrowArray *from);
+PyObject *tf_stream_capsule(struct ArrowArrayStream *from);
 
 /* ---- The types ---- */
 

@@ -1,6 +1,8 @@
 /* A training set that is ready to be read, once and by one thread. */
 #include "native.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 typedef struct {
@@ -76,28 +78,81 @@ static void training_free(training_object *self)
     tf_object_free((PyObject *)self);
 }
 
-static PyObject *training_schema(training_object *self, PyObject *Py_UNUSED(none))
-{
+/* A finished result, as an Arrow stream. Arrow's own stream errors are only a number and a text, so
+ * the join runs to its end first, and a failure is raised as the exception that it is. */
+typedef struct {
     struct ArrowSchema schema;
-    tiffin_error error;
-    tiffin_status status;
-    TF_UNLOCKED(status = tiffin_training_schema(self->training, &schema, &error));
-    PyObject *capsule = status == TIFFIN_OK ? tf_schema_capsule(&schema) : NULL;
-    if (!tf_check(status, &error))
-        Py_CLEAR(capsule);
-    return capsule;
+    struct ArrowArray *batches;
+    size_t count;
+    size_t taken;
+} result;
+
+static int result_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+{
+    result *self = stream->private_data;
+    if (self->schema.release == NULL)
+        return EINVAL;
+    *out = self->schema;
+    self->schema.release = NULL;
+    return 0;
 }
 
-static PyObject *training_next_batch(training_object *self, PyObject *Py_UNUSED(none))
+static int result_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
 {
-    struct ArrowArray batch = {0};
+    result *self = stream->private_data;
+    *out = self->taken < self->count ? self->batches[self->taken++] : (struct ArrowArray){0};
+    return 0;
+}
+
+static const char *result_error(struct ArrowArrayStream *Py_UNUSED(stream))
+{
+    return "the schema of this stream can be taken only once";
+}
+
+static void result_release(struct ArrowArrayStream *stream)
+{
+    result *self = stream->private_data;
+    if (self->schema.release != NULL)
+        self->schema.release(&self->schema);
+    for (size_t i = self->taken; i < self->count; i++)
+        self->batches[i].release(&self->batches[i]);
+    free(self->batches);
+    free(self);
+    stream->release = NULL;
+}
+
+static tiffin_status read_all(tiffin_training *training, result *out, tiffin_error *error)
+{
+    tiffin_status status = tiffin_training_schema(training, &out->schema, error);
+    for (size_t capacity = 0; status == TIFFIN_OK; out->count++) {
+        if (out->count == capacity) {
+            capacity = 2 * capacity + 16;
+            struct ArrowArray *grown = reallocarray(out->batches, capacity, sizeof *grown);
+            if (grown == NULL) {
+                *error = (tiffin_error){TIFFIN_NOMEM, "no memory for the training set"};
+                return TIFFIN_NOMEM;
+            }
+            out->batches = grown;
+        }
+        status = tiffin_training_next(training, &out->batches[out->count], error);
+        if (status != TIFFIN_OK || out->batches[out->count].release == NULL)
+            break;
+    }
+    return status;
+}
+
+static PyObject *training_read(training_object *self, PyObject *Py_UNUSED(none))
+{
+    struct ArrowArrayStream stream = {result_schema, result_next, result_error, result_release,
+                                      calloc(1, sizeof(result))};
+    if (stream.private_data == NULL)
+        return PyErr_NoMemory();
     tiffin_error error;
     tiffin_status status;
-    TF_UNLOCKED(status = tiffin_training_next(self->training, &batch, &error));
+    TF_UNLOCKED(status = read_all(self->training, stream.private_data, &error));
     if (tf_check(status, &error))
-        return batch.release != NULL ? tf_array_capsule(&batch) : Py_NewRef(Py_None);
-    if (status == TIFFIN_OK && batch.release != NULL) /* Ctrl-C came at the last moment. */
-        batch.release(&batch);
+        return tf_stream_capsule(&stream);
+    result_release(&stream);
     return NULL;
 }
 
@@ -114,8 +169,7 @@ static PyObject *training_write(training_object *self, PyObject *arguments)
 }
 
 static PyMethodDef methods[] = {
-    {"__arrow_c_schema__", TF_METHOD(training_schema), METH_NOARGS},
-    {"next_batch", TF_METHOD(training_next_batch), METH_NOARGS},
+    {"read", TF_METHOD(training_read), METH_NOARGS},
     {"write", TF_METHOD(training_write), METH_VARARGS},
     {0},
 };

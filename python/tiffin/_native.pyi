@@ -64,9 +64,8 @@ class Store:
 class Training:
     """Belongs to one thread of the process that made it."""
 
-    def __arrow_c_schema__(self) -> object: ...
-    def next_batch(self) -> object | None:
-        """The capsule of an Arrow array, or None at the end."""
+    def read(self) -> object:
+        """Runs the join, and returns the capsule of an Arrow stream."""
 
     def write(self, path: bytes, /) -> int: ...
 

@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 _SQL = re.compile(r"\s*(--|/\*\s|\(|(select|with|from|values)[\s*(])", re.IGNORECASE)
 
 
-class _Batch:
-    """Pairs the two capsules that Arrow asks for."""
+class _Stream:
+    """A capsule, in the form that PyArrow takes."""
 
-    def __init__(self, training: _native.Training, array: object) -> None:
-        self._capsules = (training.__arrow_c_schema__(), array)
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
 
-    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        return self._capsules
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._capsule
 
 
 class RetrievalJob:
@@ -106,9 +106,7 @@ class RetrievalJob:
 
         training, meter = self._take()
         with meter:
-            arrays = iter(training.next_batch, None)
-            batches = [pa.record_batch(_Batch(training, array)) for array in arrays]
-        return pa.Table.from_batches(batches, pa.schema(training))
+            return pa.table(_Stream(training.read()))
 
     def _refuse_stand_ins(self) -> None:
         if self._stand_ins:
