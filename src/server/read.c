@@ -55,7 +55,7 @@ static tiffin_status run(tf_request *request, const query *asked, tf_kept_lookup
                          tiffin_text *reply, tiffin_error *error)
 {
     size_t row_count = asked->entities.row_count;
-    size_t feature_count = asked->selection.feature_count;
+    size_t feature_count = tiffin_lookup_feature_count(kept->lookup);
     if (row_count * feature_count > TF_VALUES_MAX)
         return tf_server_invalid(
             error, "%zu rows of %zu features are over the limit of %d values; split the request",
