@@ -47,6 +47,14 @@ static PyObject *store_config(tf_store_object *self, PyObject *Py_UNUSED(none))
     return tf_json_result(status, &error, json);
 }
 
+static PyObject *store_flush(tf_store_object *self, PyObject *Py_UNUSED(none))
+{
+    tiffin_error error;
+    tiffin_status status;
+    TF_UNLOCKED(status = tiffin_store_flush(self->store, &error));
+    return tf_check(status, &error) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *store_apply(tf_store_object *self, PyObject *arguments)
 {
     tiffin_apply_options options = {0};
@@ -165,6 +173,7 @@ static PyObject *store_write(tf_store_object *self, PyObject *arguments)
 
 static PyMethodDef methods[] = {
     {"config", TF_METHOD(store_config), METH_NOARGS},
+    {"flush", TF_METHOD(store_flush), METH_NOARGS},
     {"apply", TF_METHOD(store_apply), METH_VARARGS},
     {"list", TF_METHOD(store_list), METH_VARARGS},
     {"describe", TF_METHOD(store_describe), METH_VARARGS},

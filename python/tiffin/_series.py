@@ -12,21 +12,25 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def to_series(field: pa.Field, column: pa.ChunkedArray) -> pd.Series[Any]:
+def to_column(field: pa.Field, column: pa.ChunkedArray) -> Any:
+    """A Series with the default index, or an array. Unlike Arrow's memory, it can be written to."""
     import pandas as pd
     import pyarrow as pa
 
+    is_integer = pa.types.is_integer(field.type)
+    if pa.types.is_floating(field.type) or (is_integer and not column.null_count):
+        numbers = column.to_numpy()  # The commonest case, and far quicker than what follows.
+        return numbers if numbers.flags.writeable else numbers.copy()
+    if is_integer:
+        nulls = column.is_null().to_numpy()
+        return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), nulls, copy=True)
     dtype = declared_type(field)
     if dtype is not None and holds(dtype, types.Map):
         return objects([_with_maps(value, dtype) for value in column.to_pylist()])
     if pa.types.is_nested(field.type) and not _is_list_of_plain_values(column):
         return objects(column.to_pylist())
-    nullable = None
-    if pa.types.is_integer(field.type) and column.null_count:
-        nullable = pd.api.types.pandas_dtype(str(field.type).title().replace("Ui", "UI"))
-    # A table's conversion owns its memory. A column's may be a view that cannot be written to.
-    series: pd.Series[Any] = pa.table([column], [""]).to_pandas(types_mapper=lambda _: nullable)[""]
-    return series
+    series = column.to_pandas()
+    return series.copy() if series.dtype.kind in "mM" else series
 
 
 def objects(values: list[Any]) -> pd.Series[Any]:

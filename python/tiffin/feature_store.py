@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypedDict
@@ -100,6 +101,7 @@ class FeatureStore(RegistryReader):
             json.dumps(settings, ensure_ascii=False) if config else None,
             os.fsencode(sys.executable) if sys.executable else None,
         )
+        weakref.finalize(self, self._native.flush)  # Python may exit without freeing the store.
         self.config = RepoConfig(**json.loads(self._native.config()))
         self.project = self.config.project
         self._warned_views: set[str] = set()
@@ -295,6 +297,10 @@ class FeatureStore(RegistryReader):
         if expired := vectors.expired():
             self._warn_of(expired)
         return OnlineResponse(vectors)
+
+    def flush_logs(self) -> None:
+        """Writes the vectors that wait to be logged, as happens every few seconds and at exit."""
+        self._native.flush()
 
     def _warn_of(self, expired: dict[str, int]) -> None:
         for view, ttl in expired.items():

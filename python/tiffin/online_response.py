@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any, Protocol
 
 from tiffin import _series, types
@@ -65,13 +66,14 @@ class OnlineResponse:
         import pandas as pd
 
         table = self.to_arrow()
+        values = functools.cache(self._vectors.values)
         columns: dict[str, Any] = {}
         for field, column in zip(table.schema, table.columns, strict=True):
             dtype = _series.declared_type(field)
             if dtype is not None and _series.holds(dtype, types.Json):
-                columns[field.name] = _series.objects(self._vectors.values()[field.name])
+                columns[field.name] = _series.objects(values()[field.name])
             else:
-                columns[field.name] = _series.to_series(field, column)
+                columns[field.name] = _series.to_column(field, column)
         if include_event_timestamps:
             columns = self._with_event_times(columns)
         return pd.DataFrame(columns, copy=False)

@@ -32,8 +32,8 @@ class _Stream:
 class RetrievalJob:
     """Each entity row once and in its order, with its own columns and then the features.
 
-    The request has been checked. Each `to_` method runs the join anew, on the entity frame as it
-    was when the job was made.
+    Those columns are unchanged, except that the time is shown in UTC, as in Feast. The request has
+    been checked. Each `to_` method runs the join anew, on the entity frame as it was at the start.
     """
 
     def __init__(self, start: Callable[..., _native.Training], entity_df: object) -> None:
@@ -65,15 +65,18 @@ class RetrievalJob:
         import pandas as pd
 
         table = self._read()
-        own = 0 if self._frame is None else len(self._frame.columns)
-        columns = list(zip(table.schema, table.columns, strict=True))[own:]
-        added = pd.DataFrame(
-            {field.name: _series.to_series(field, column) for field, column in columns}, copy=False
-        )
-        if self._frame is None:
-            return added
-        frame = pd.concat([self._frame.reset_index(drop=True), added], axis=1)
-        frame.index = self._frame.index
+        columns = {}
+        own = [] if self._frame is None else list(self._frame.reset_index(drop=True).items())
+        for number, field in enumerate(table.schema):
+            # A frame's own column is put back as it was, unless the library gave it a time zone.
+            label, series = own[number] if number < len(own) else (field.name, None)
+            if series is not None and self._is_unchanged(field):
+                columns[label] = series.copy()
+            else:
+                columns[label] = _series.to_column(field, table.column(number))
+        frame = pd.DataFrame(columns, copy=False)
+        if self._frame is not None:
+            frame.index = self._frame.index
         return frame
 
     def to_polars(self) -> pl.DataFrame:
@@ -107,6 +110,9 @@ class RetrievalJob:
         training, meter = self._take()
         with meter:
             return pa.table(_Stream(training.read()))
+
+    def _is_unchanged(self, field: pa.Field) -> bool:
+        return bool(self._table is not None and self._table.field(field.name).type == field.type)
 
     def _refuse_stand_ins(self) -> None:
         if self._stand_ins:

@@ -9,9 +9,17 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from tiffin import FeatureStore, Field, errors
+from tiffin import (
+    FeatureService,
+    FeatureStore,
+    Field,
+    FileLoggingDestination,
+    LoggingConfig,
+    errors,
+)
 from tiffin.on_demand_feature_view import on_demand_feature_view
 from tiffin.types import Float64
 
@@ -88,6 +96,18 @@ def test_a_pickled_store_opens_the_same_repository(store, tmp_path, monkeypatch)
     pickled = pickle.dumps(FeatureStore("."))
     monkeypatch.chdir("/")
     assert trips(pickle.loads(pickled), 1) == 11
+
+
+def test_logged_vectors_are_written_at_exit(store, stats, run_python, tmp_path):
+    logging = LoggingConfig(FileLoggingDestination(path="logs"))
+    store.apply(FeatureService(name="ranking", features=[stats], logging_config=logging))
+    run_python("""
+import ctypes, tiffin
+store = tiffin.FeatureStore()
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(store))  # As if a daemon thread still held it.
+store.get_online_features(store.get_feature_service("ranking"), [{"driver_id": 1}])
+""")
+    assert pq.read_table(tmp_path / "logs")["driver_id"].to_pylist() == [1]
 
 
 def test_reads_leak_nothing(store):

@@ -59,12 +59,13 @@ def test_an_integer_is_nullable_only_beside_a_null(store, labels):
     assert store.get_historical_features(frame[2:], FEATURES).to_df()["trips"].dtype == "int64"
 
 
-def test_a_pandas_frame_comes_back_as_it_went_in(store):
+def test_a_pandas_frame_comes_back_as_it_went_in(store, hour):
     token = object()
     frame = pd.DataFrame(
         {
             "driver_id": pd.Categorical([1, 3, 2]),
-            "event_timestamp": [datetime(2024, 5, 1, 9)] * 3,
+            "event_timestamp": [hour(9)] * 3,
+            "local": [datetime(2024, 5, 1, 9)] * 3,
             "size": pd.Categorical(["s", "l", "s"], categories=["s", "m", "l"], ordered=True),
             "anything": [token, 1, "two"],
             "dicts": [{"a": 1}, {"b": 2}, None],
@@ -85,7 +86,7 @@ def test_a_pandas_frame_comes_back_as_it_went_in(store):
 
 def test_a_polars_frame_comes_back_as_it_went_in(store, labels):
     frame = pl.DataFrame(labels).with_columns(
-        pl.col("event_timestamp").dt.convert_time_zone("Asia/Kathmandu"),
+        local=pl.col("event_timestamp").dt.convert_time_zone("Asia/Kathmandu"),
         grade=pl.col("label").cast(pl.Enum(list("dcbaz"))),
         kind=pl.col("label").cast(pl.Categorical),
         both=pl.struct("driver_id", "label"),
@@ -96,12 +97,21 @@ def test_a_polars_frame_comes_back_as_it_went_in(store, labels):
     assert result["trips"].to_list() == TRIPS
 
 
+@pytest.mark.parametrize("nine", ["2024-05-01 09:00", "2024-05-01 14:45+05:45"])
+def test_the_time_comes_back_in_utc(store, hour, nine):
+    frame = pd.DataFrame({"driver_id": [1], "event_timestamp": [pd.Timestamp(nine)]})
+    job = store.get_historical_features(frame, FEATURES)
+    for time in (job.to_df()["event_timestamp"][0], job.to_polars()["event_timestamp"][0]):
+        assert time.isoformat() == hour(9).isoformat()
+
+
 def test_frames_are_independent_of_the_job(store, labels):
     frame = labels.to_pandas()
     job = store.get_historical_features(frame, FEATURES)
     frame.loc[0, "driver_id"] = 2
     first = job.to_df()
     first.loc[0, ["driver_id", "rating", "trips"]] = 0
+    first.loc[0, "event_timestamp"] = pd.NaT
     assert job.to_df().loc[0, ["driver_id", "rating", "trips"]].tolist() == [1, 4.5, 11]
 
 
