@@ -144,8 +144,9 @@ static bool run_function(const char *function, const tiffin_rows *inputs, tf_scr
     static PyObject *functions; /* Imported late, since most programs have no use for it. */
     if (functions == NULL && (functions = PyImport_ImportModule("tiffin._functions")) == NULL)
         return false;
+    PyObject *columns = tf_rows_to_python(inputs);
     PyObject *result =
-        PyObject_CallMethod(functions, "run", "sN", function, tf_rows_to_python(inputs));
+        columns != NULL ? PyObject_CallMethod(functions, "run", "sN", function, columns) : NULL;
     bool converted = result != NULL && tf_rows_from_python(result, scratch, outputs);
     Py_XDECREF(result);
     return converted;

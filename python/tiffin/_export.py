@@ -62,7 +62,7 @@ def _import(file: Path, root: Path, package: str) -> ModuleType:
         if getattr(module, "__dict__", {}).get("__file__") == str(file):
             return module
     name = ".".join(file.relative_to(root).with_suffix("").parts)
-    for candidate in (f"{package}.{name}", name) if _imports_relatively(file) else (name,):
+    for candidate in (f"{package}.{name}", name) if _needs_package(file, name) else (name,):
         if _is_found_as(candidate, file):
             return importlib.import_module(candidate)
     # Its name is taken, as that of types.py is, or is not one that `import` can spell.
@@ -73,8 +73,10 @@ def _import(file: Path, root: Path, package: str) -> ModuleType:
     return module
 
 
-def _imports_relatively(file: Path) -> bool:
-    return any(line.lstrip().startswith(b"from .") for line in file.read_bytes().splitlines())
+def _needs_package(file: Path, name: str) -> bool:
+    """Whether a relative import in it climbs to the repository's own folder."""
+    start = b"from ." + b"." * name.count(".")
+    return any(line.lstrip().startswith(start) for line in file.read_bytes().splitlines())
 
 
 def _definitions(module: ModuleType, project: str) -> list[Definition]:

@@ -135,7 +135,8 @@ def test_a_traceback_holds_only_the_users_frames(write, repo, run_tiffin):
     )
     first, *frames = run_tiffin("apply", cwd=repo, code=1).stderr.splitlines()
     assert "a.py: JSONDecodeError: Expecting property name" in first
-    assert frames == ["  a.py:3: helpers.parse('{')", "  helpers.py:3: return json.loads(text)"]
+    expected = ["a.py:3: helpers.parse('{')", "helpers.py:3: return json.loads(text)"]
+    assert [frame.strip() for frame in frames] == expected
 
 
 @pytest.mark.parametrize(

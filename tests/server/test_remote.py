@@ -183,7 +183,7 @@ def test_tls_and_tokens(stats_repo, serve, remote, run_tiffin, tmp_path):
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     repo = stats_repo()
     token = run_tiffin("tokens", "create", "sdk", cwd=repo).stdout.strip()
-    url = serve(repo, "--cert", tmp_path / "cert.pem", "--key", tmp_path / "key.pem").url
+    url = serve(repo, "--auth", "--cert", tmp_path / "cert.pem", "--key", tmp_path / "key.pem").url
 
     store = remote(url, cert="cert.pem", token=token)
     assert [trips(store, 1), trips(store, 2)] == [[10], [20]]

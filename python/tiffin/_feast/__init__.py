@@ -58,5 +58,5 @@ class _Module(ModuleType):
 
         name = self.__name__.rpartition(".")[2]
         if name not in names.supported():
-            raise refusals.refusal(name, self.__name__)
+            raise refusals.refusal(name)
         return names.supported()[name](*arguments, **keywords)

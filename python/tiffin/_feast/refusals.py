@@ -33,7 +33,7 @@ _WAYS_OUT = {
 }
 
 
-def refusal(name: str, shown: str | None = None) -> UnsupportedError:
+def refusal(name: str) -> UnsupportedError:
     ways = (way for pattern, way in _WAYS_OUT.items() if re.search(pattern, name, re.IGNORECASE))
     misspelt = difflib.get_close_matches(name, names.supported(), 1, cutoff=0.88)
     way_out = (
@@ -41,7 +41,7 @@ def refusal(name: str, shown: str | None = None) -> UnsupportedError:
         if misspelt
         else next(ways, "remove it, or keep the code that needs it on Feast")
     )
-    return UnsupportedError(f"Tiffin does not support Feast's {shown or name}; {way_out}")
+    return UnsupportedError(f"Tiffin does not support Feast's {name}; {way_out}")
 
 
 class _Placeholder(type):
