@@ -265,7 +265,9 @@ static tiffin_status to_map(caster c, tiffin_value value, const tf_type *type, t
             at++;
         if (at == kept)
             return refuse(c, key, "is not a member of the Struct", "; remove it or declare it");
-        items[2 * at] = key;
+        /* A Struct keeps its type's names, which outlive an Arrow schema's. */
+        if (type->member_count == 0)
+            items[2 * at] = key;
         const tf_type *member = type->members ? type->members[at].type : tf_type_of(TIFFIN_NULL);
         if (cast(c, pair[1], member, &items[2 * at + 1]) != TIFFIN_OK)
             return tf_fail_at(c.error, "member '%.*s'", TF_SHOW(key.text));

@@ -37,6 +37,10 @@ DEFINITIONS = """
             name="profiles", batch_source=FileSource(path="nested.csv", timestamp_field="at")
         ),
     )
+    @on_demand_feature_view(sources=[nested], mode="python", singleton=True)
+    def shown(row):
+        return {"text": repr([row["map"], row["json"], row["struct"]])}
+
     logged = FeatureService(
         name="logged", features=[counts],
         logging_config=LoggingConfig(destination=FileLoggingDestination(path="logs")),
@@ -110,6 +114,10 @@ def test_map_json_and_struct(store, to):
     assert trained["struct"] == values["struct"]
     for name in ("map", "json"):
         assert [text and json.loads(text) for text in trained[name]] == values[name]
+
+    texts = [repr(list(row)) for row in zip(*values.values(), strict=True)]
+    assert store.get_online_features(["shown:text"], {"id": [1, 2, 3]}).to_dict()["text"] == texts
+    assert store.get_historical_features(entities, ["shown:text"]).to_df()["text"].tolist() == texts
 
 
 # The store is closed before the process is cut short, or else is never closed.
