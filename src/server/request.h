@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "server/breaker.h"
+#include "server/courtesy.h"
 #include "server/guard.h"
 #include "server/lookups.h"
 #include "server/pool.h"
@@ -27,6 +28,7 @@ typedef struct {
     bool access_log;
     tf_guard guard;
     tf_breaker *breaker;
+    tf_courtesy courtesy;
     tf_metrics *metrics;
     tf_pool *lanes[TF_LANE_COUNT];
     tf_http_loop **loops;

@@ -43,9 +43,12 @@ static tiffin_status write_rows(tf_request *request, json_t *body, tiffin_write_
     tiffin_rows rows = {0};
     options.rows = &rows;
     tiffin_status status = tf_columns_read(body, "df", request->exact, &rows, error);
-    if (status == TIFFIN_OK)
+    if (status == TIFFIN_OK) {
+        tf_courtesy_write_begins(&server->courtesy);
         status =
             tf_breaker_note(server->breaker, tiffin_write(server->store, &options, error), error);
+        tf_courtesy_write_ends(&server->courtesy);
+    }
     tf_columns_free(&rows);
     return status;
 }

@@ -1,6 +1,8 @@
 """/materialize and /materialize-incremental."""
 
+import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +22,12 @@ SLOW = {
           path: slow.csv
           columns: {digest: "md5(repeat(driver_id::text, 20000))"}
     """,
+}
+
+# Several write transactions long.
+LARGE = {
+    "large.csv": "driver_id,n\n" + "".join(f"{id},{id}\n" for id in range(500_000)),
+    "large.yaml": "feature_views: [{name: large, entities: [driver], source: {path: large.csv}}]",
 }
 
 
@@ -78,3 +86,32 @@ def test_a_long_run_yields_to_requests_and_to_a_stop(stats_repo, serve, eventual
         assert not run.done()
         assert server.stop() == 0
         run.result().refuses(503, "cancelled")
+
+
+def test_reads_that_fill_the_core_do_not_let_a_run_block_writes(stats_repo, serve, eventually):
+    server = serve(stats_repo(LARGE), "--workers", 1)
+    core = {min(os.sched_getaffinity(0))}
+    for task in Path(f"/proc/{server.process.pid}/task").iterdir():
+        os.sched_setaffinity(int(task.name), core)
+    body = json.dumps(
+        {"feature_service": "ranking", "entities": {"driver_id": [1] * 4000}}
+    ).encode()
+    until = None
+
+    def keep_reading():
+        link = server.connect()
+        while time.monotonic() < until:
+            assert server.post("/get-online-features", body, connection=link).status == 200
+        link.close()
+
+    server.post(f"{INCREMENTAL}?async=true", {"end_ts": "now", "feature_views": ["large"]})
+    eventually(lambda: server.read(0, features=["large:n"]).columns()["n"] == [0])
+    until = time.monotonic() + 6
+    with ThreadPoolExecutor(4) as pool:
+        readers = [pool.submit(keep_reading) for _ in range(4)]
+        while time.monotonic() < until - 4:
+            assert server.push(80, 8).status == 200
+        assert not any(reader.done() for reader in readers), "a write waited for the reads to end"
+        until = 0
+    for reader in readers:
+        reader.result()
