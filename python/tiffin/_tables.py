@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from tiffin.errors import InvalidError
@@ -29,11 +29,17 @@ def collected(table: Any) -> Any:
     return table.collect() if lazy else table
 
 
+def to_rows(table: Any) -> list[Any] | dict[str, Any]:
+    """Any table as a list of dicts or a dict of lists, whichever it is nearer to."""
+    return list(table) if _is_rows(table) else to_columns(table)
+
+
 def to_columns(table: Any) -> dict[str, Any]:
     """Any table as a dict of lists."""
     if isinstance(table, Mapping):
         return dict(table)
-    if isinstance(table, (list, tuple)):
+    if _is_rows(table):
+        table = list(table)
         names = dict.fromkeys(name for row in table for name in row)
         for number, row in enumerate(table, 1):
             if missing := [name for name in names if name not in row]:
@@ -57,10 +63,10 @@ def to_arrow(table: Any) -> pa.Table:
 def to_written(table: Any) -> object:
     """What `Store.write` takes: Arrow where that is exact, and else Python's values."""
     table = collected(table)
-    if isinstance(table, (list, tuple, Mapping)):
-        return to_columns(table)
+    if isinstance(table, Mapping) or _is_rows(table):
+        return to_rows(table)
     if is_pandas(table):
-        # Arrow would give each dict the keys of all the others, and is slow to start.
+        # Arrow would bend Python's objects to one type, and is slow to start.
         if len(table) < 100 or any(_holds_objects(series) for _, series in table.items()):
             return to_columns(table)
         table, _ = pandas_to_arrow(table)
@@ -98,11 +104,25 @@ def _series_to_arrow(series: pd.Series[Any]) -> pa.Array | None:
     if pa.types.is_timestamp(column.type) and any(getattr(t, "nanosecond", 0) for t in series):
         times = pa.array(pd.to_datetime(series, utc=True))  # Arrow's own reading drops them.
         return times.cast(pa.timestamp("ns", column.type.tz))
-    if pa.types.is_struct(column.type) and any(
-        len(value) != column.type.num_fields for value in series.dropna()
-    ):
-        return None
+    if _has_struct(column.type):
+        # Arrow gives each dict the keys of all the others, and one type for each key.
+        pairs = zip(column.to_pylist(), _series_to_list(series), strict=True)
+        if any(_as_text(converted) != _as_text(given) for converted, given in pairs):
+            return None
     return column
+
+
+def _has_struct(arrow_type: pa.DataType) -> bool:
+    import pyarrow as pa
+
+    while pa.types.is_list(arrow_type):
+        arrow_type = arrow_type.value_type
+    return bool(pa.types.is_struct(arrow_type))
+
+
+def _is_rows(table: object) -> bool:
+    is_table = hasattr(table, "__arrow_c_stream__")  # Arrow's readers are iterators too.
+    return isinstance(table, (Sequence, Iterator)) and not (is_table or isinstance(table, str))
 
 
 def _series_to_list(series: pd.Series[Any]) -> list[Any]:
@@ -122,7 +142,7 @@ def _holds_objects(series: pd.Series[Any]) -> bool:
 def _as_text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, (dict, list)):
+    if isinstance(value, (dict, list, tuple)) or getattr(value, "ndim", 0):
         return json.dumps(value, skipkeys=True, default=_as_json)
     return str(value)
 
@@ -132,6 +152,7 @@ def _as_json(value: Any) -> object:
 
 
 def _refuse_repeated_names(frame: pd.DataFrame) -> None:
-    if not frame.columns.is_unique:
-        name = frame.columns[frame.columns.duplicated()][0]
+    names = [str(label) for label in frame.columns]
+    if len(set(names)) < len(names):
+        name = max(names, key=names.count)
         raise InvalidError(f"the frame has two columns named {name!r}; rename or drop one")

@@ -40,7 +40,7 @@ class ArrowStream(Protocol):
 
 FilePath = str | os.PathLike[str]
 Features = Sequence[str] | FeatureService
-Rows = Sequence[Mapping[str, Any]] | Mapping[str, Any] | ArrowStream
+Rows = Iterable[Mapping[str, Any]] | Mapping[str, Any] | ArrowStream
 
 
 class Change(TypedDict):
@@ -92,6 +92,7 @@ class FeatureStore(RegistryReader):
             raise InvalidError("give config or fs_yaml_file, not both")
         settings = config._to_json() if config else {}
         configured_path = settings.pop("repo_path", None)
+        settings.pop("state_path", None)  # Another store's `config` has it, and it is derived.
         folder = os.path.abspath(repo_path or configured_path or ".")
         file = None if fs_yaml_file is None else os.path.abspath(fs_yaml_file)
         self._arguments = (folder, config, file)
@@ -102,7 +103,7 @@ class FeatureStore(RegistryReader):
             os.fsencode(sys.executable) if sys.executable else None,
         )
         weakref.finalize(self, self._native.flush)  # Python may exit without freeing the store.
-        self.config = RepoConfig(**json.loads(self._native.config()))
+        self.config = RepoConfig(**{"offline_store": "file", **json.loads(self._native.config())})
         self.project = self.config.project
         self._warned_views: set[str] = set()
 
@@ -290,7 +291,7 @@ class FeatureStore(RegistryReader):
         """
         vectors = self._read(
             tuple(features) if type(features) is list else _selection(features),
-            entity_rows if type(entity_rows) in (list, dict) else _tables.to_columns(entity_rows),
+            entity_rows if type(entity_rows) in (list, dict) else _tables.to_rows(entity_rows),
             full_feature_names,
             None if at is None else nanoseconds(at),
         )

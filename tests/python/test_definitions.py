@@ -204,6 +204,7 @@ def test_a_config_object_stands_for_the_file(tmp_path):
     store = FeatureStore(config=config)
     assert (store.project, store.repo_path) == ("made", tmp_path)
     assert store.config.online_store.type == "sqlite"
+    assert FeatureStore(config=store.config).repo_path == tmp_path
     with pytest.raises(errors.InvalidError, match="'other' is not 'made'"):
         store.apply(Project(name="other"))
 

@@ -26,6 +26,7 @@ def trips(store, *keys):
     [
         [{"driver_id": 2}, {"driver_id": 3}, {"driver_id": 1}],
         ({"driver": np.int32(2)}, {"driver": "3"}, types.MappingProxyType({"driver": 1.0})),
+        ({"driver_id": key} for key in (2, 3, 1)),
         {"driver_id": [2, 3, 1], "unused": ["a", "b", "c"]},
         {"driver_id": np.array([2, 3, 1])},
         {"driver_id": pd.Series([2, 3, 1], index=[2, 1, 0])},

@@ -91,6 +91,23 @@ print(os.wait()[1], read(5), job.to_arrow()["stats__trips"][0])
     assert run_python(program).splitlines() == ["10", "0 [12] 10"]
 
 
+def test_exit_with_a_job_unread_and_threads_at_work(store, run_python):
+    program = """
+import threading, pandas as pd, tiffin
+store = tiffin.FeatureStore()
+frame = pd.DataFrame({"driver_id": range(99999), "event_timestamp": pd.Timestamp("2024-05-02")})
+job = store.get_historical_features(frame, ["stats:trips"])
+
+def serve():
+    while True:
+        store.get_online_features(["stats:trips"], [{"driver_id": 1}]).to_dict()
+
+threading.Thread(target=serve, daemon=True).start()
+print("done")
+"""
+    assert run_python(program) == "done"
+
+
 def test_a_pickled_store_opens_the_same_repository(store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pickled = pickle.dumps(FeatureStore("."))

@@ -9,7 +9,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tiffin import Entity, FeatureView, Field, FileSource, PushMode, PushSource, errors, types
+from tiffin import (
+    Entity,
+    FeatureView,
+    Field,
+    FileSource,
+    PushMode,
+    PushSource,
+    RequestSource,
+    errors,
+    types,
+)
+from tiffin.on_demand_feature_view import on_demand_feature_view
 
 UTC = timezone.utc
 BIG = 2**53 + 1
@@ -109,6 +120,31 @@ def test_dicts_in_a_large_frame_keep_their_own_keys(round_trip):
     maps = [{f"key{number % 2}": number} for number in range(200)]
     online, _ = round_trip(types.Map, maps, pd.DataFrame)
     assert online.to_dict()["value"] == maps
+
+
+@pytest.mark.parametrize(
+    "maps",
+    [
+        [{"a": 1}, {"a": 2}],
+        [{"a": 1}, {"b": "x"}],
+        [{"a": 1}, {"a": 1.5}],
+        [{"a": {"x": 1}}, {"a": {"y": 1}}],
+    ],
+)
+def test_a_requests_dicts_are_the_same_in_training_and_online(store, stats, hour, maps):
+    request = RequestSource(name="request", schema=[Field(name="extra", dtype=types.Map)])
+
+    @on_demand_feature_view(
+        sources=[stats, request], schema=[Field(name="seen", dtype=types.String)], mode="python"
+    )
+    def echo(inputs):
+        return {"seen": [repr(extra) for extra in inputs["extra"]]}
+
+    store.apply(echo)
+    frame = pd.DataFrame({"driver_id": 1, "event_timestamp": hour(9), "extra": maps})
+    trained = store.get_historical_features(frame, ["echo:seen"]).to_df()["seen"].tolist()
+    served = store.get_online_features(["echo:seen"], frame).to_dict()["seen"]
+    assert trained == served == list(map(repr, maps))
 
 
 def test_nan_and_null_differ_inside_a_list(round_trip):
