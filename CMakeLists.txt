@@ -40,6 +40,8 @@ add_library(tiffin SHARED)
 target_link_libraries(tiffin PRIVATE tiffin_core)
 target_include_directories(tiffin PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(tiffin PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(tiffin PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 # The program links to the shared library, so it can call nothing but the public API.
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)

@@ -26,11 +26,13 @@ def test_help_needs_no_repository(run_tiffin, tmp_path):
 def test_the_examples_in_the_help_run(run_tiffin, tmp_path):
     run_tiffin("init", "demo", cwd=tmp_path)
     repo = tmp_path / "demo/feature_repo"
+    (tmp_path / "empty").mkdir()
     for verb in verbs_in(run_tiffin().stdout):
         if verb in ("serve", "tokens"):
             continue
         for example in run_tiffin("help", verb).stdout.split("Examples:\n")[1].splitlines():
-            run_tiffin(*shlex.split(example.replace("path/to/feature_repo", "."))[1:], cwd=repo)
+            arguments = shlex.split(example.replace("path/to/feature_repo", "."))[1:]
+            run_tiffin(*arguments, cwd=tmp_path / "empty" if verb == "init" else repo)
 
 
 @pytest.mark.parametrize(

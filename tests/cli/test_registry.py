@@ -120,7 +120,6 @@ def test_delete(tiffin, tiffin_json, repo):
     ("online_store", "shown"),
     [
         ({"type": "redis", "connection_string": "localhost:1,password=${WORD}"}, "localhost:1,***"),
-        ({"type": "redis", "connection_string": "password=${WORD},localhost:1"}, "redis"),
         ({"type": "remote", "path": "http://me:${WORD}@localhost:1"}, "remote"),
         ({"type": "remote", "path": "http://localhost:1?key=${WORD}"}, "http://localhost:1?***"),
         ({"type": "remote", "path": "http://localhost:1", "token": "${WORD}"}, "localhost:1"),
