@@ -142,7 +142,7 @@ def _holds_objects(series: pd.Series[Any]) -> bool:
 def _as_text(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, (dict, list, tuple)) or getattr(value, "ndim", 0):
+    if isinstance(value, (dict, list, tuple)) or getattr(value, "ndim", 0) > 0:
         return json.dumps(value, skipkeys=True, default=_as_json)
     return str(value)
 
