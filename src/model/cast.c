@@ -258,7 +258,7 @@ static tiffin_status to_map(caster c, tiffin_value value, const tf_type *type, t
         if (value.kind == TIFFIN_LIST && (pair->kind != TIFFIN_LIST || pair->list.count != 2))
             return mismatch(c, value, type);
         pair = value.kind == TIFFIN_LIST ? pair->list.items : pair;
-        tiffin_value key;
+        tiffin_value key = {0};
         TF_TRY(to_string(c, pair[0], tf_type_of(TIFFIN_STRING), &key));
         size_t at = type->member_count > 0 ? 0 : i;
         while (at < type->member_count && !tf_text_equal(items[2 * at].text, key.text))
