@@ -104,6 +104,10 @@ TIFFIN_API tiffin_status tiffin_list(tiffin_store *store, const char *kind, char
 TIFFIN_API tiffin_status tiffin_describe(tiffin_store *store, const char *kind, const char *name,
                                          char **json, tiffin_error *error);
 
+/* As tiffin_list, but without each object's "schema", which is most of a large registry. */
+TIFFIN_API tiffin_status tiffin_list_brief(tiffin_store *store, const char *kind, char **json,
+                                           tiffin_error *error);
+
 /* Removes the project's definitions, and the online values that Tiffin wrote for it. Sources and
  * rows pushed to history stay. */
 TIFFIN_API tiffin_status tiffin_teardown(tiffin_store *store, tiffin_progress progress,

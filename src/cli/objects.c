@@ -161,7 +161,8 @@ static tiffin_status list(tf_call *call, bool as_json, tiffin_error *error)
     json_t *chosen = tf_must(json_array());
     for (size_t k = 0; k < 2 && f->kinds[k]; k++) {
         char *reply;
-        if (tiffin_list(call->store, f->kinds[k], &reply, error) != TIFFIN_OK) {
+        if ((as_json ? tiffin_list : tiffin_list_brief)(call->store, f->kinds[k], &reply, error) !=
+            TIFFIN_OK) {
             json_decref(chosen);
             return error->status;
         }

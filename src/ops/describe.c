@@ -82,7 +82,8 @@ static tiffin_status look_up(tiffin_store *store, const char *key, const char *n
     return status == TIFFIN_OK ? tf_json_take_text(json_incref(found), json, error) : status;
 }
 
-tiffin_status tiffin_list(tiffin_store *store, const char *kind, char **json, tiffin_error *error)
+static tiffin_status list(tiffin_store *store, const char *kind, bool brief, char **json,
+                          tiffin_error *error)
 {
     *json = NULL;
     if (tf_same(kind, "projects"))
@@ -92,10 +93,21 @@ tiffin_status tiffin_list(tiffin_store *store, const char *kind, char **json, ti
     tf_object_kind stored;
     tf_buffer text = {0};
     TF_TRY(tf_kind_parse(kind, &stored, error));
-    if (tf_registry_list(store->registry, stored, &text, error) == TIFFIN_OK)
+    if (tf_registry_list(store->registry, stored, brief, &text, error) == TIFFIN_OK)
         return tf_buffer_take(&text, json, error);
     tf_buffer_free(&text);
     return tf_failure(error);
+}
+
+tiffin_status tiffin_list(tiffin_store *store, const char *kind, char **json, tiffin_error *error)
+{
+    return list(store, kind, false, json, error);
+}
+
+tiffin_status tiffin_list_brief(tiffin_store *store, const char *kind, char **json,
+                                tiffin_error *error)
+{
+    return list(store, kind, true, json, error);
 }
 
 tiffin_status tiffin_describe(tiffin_store *store, const char *kind, const char *name, char **json,

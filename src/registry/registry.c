@@ -133,12 +133,14 @@ tiffin_status tf_registry_catalog(tf_registry *registry, tf_catalog **out, tiffi
     return status;
 }
 
-tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, tf_buffer *out,
-                               tiffin_error *error)
+tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, bool brief,
+                               tf_buffer *out, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    tf_query(&t, "SELECT definition FROM objects WHERE project = ?1 AND kind = ?2 ORDER BY name",
-             "s", tf_kind_keys[kind]);
+    tf_query(&t,
+             "SELECT iif(?3, json_remove(definition, '$.schema'), definition) FROM objects"
+             " WHERE project = ?1 AND kind = ?2 ORDER BY name",
+             "si", tf_kind_keys[kind], (int64_t)brief);
     tf_buffer_char(out, '[');
     for (const char *comma = ""; tf_query_row(&t); comma = ",") {
         tf_buffer_text(out, comma);

@@ -23,9 +23,10 @@ tiffin_status tf_registry_catalog(tf_registry *registry, tf_catalog **out, tiffi
 /* True only if no apply has come since that revision. It costs one load from memory. */
 bool tf_registry_is_current(tf_registry *registry, uint64_t revision);
 
-/* The stored definitions of one kind as a JSON array in name order, without parsing them. */
-tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, tf_buffer *out,
-                               tiffin_error *error);
+/* The stored definitions of one kind as a JSON array in name order, without parsing them.
+ * `brief` leaves out their schemas. */
+tiffin_status tf_registry_list(tf_registry *registry, tf_object_kind kind, bool brief,
+                               tf_buffer *out, tiffin_error *error);
 
 typedef struct {
     json_t *objects;  /* A set of definitions. */
