@@ -1,0 +1,1 @@
+"""What each contender does, in a process and an environment of its own. See bench.worker."""

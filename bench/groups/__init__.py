@@ -1,0 +1,7 @@
+"""Each module here is one group of benchmarks, and one table of docs/performance.md.
+
+To add a group, write a module with a docstring and `run(setting) -> Iterator[Row]`, and name it
+below.
+"""
+
+NAMES = ("training", "materialize", "reads", "listing", "serving")

@@ -1,0 +1,19 @@
+"""The benchmarks run, and their contenders agree, at tiny sizes."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+
+
+@pytest.mark.feast
+def test_every_group_gives_rows(root, feast_python, unavailable, tmp_path):
+    if not shutil.which("wrk"):
+        unavailable("wrk is not installed")
+    results = tmp_path / "results.json"
+    subprocess.run([root / "bench/run", "--smoke", "--json", results], check=True, timeout=600)
+    tables = json.loads(results.read_text())
+    groups = {path.stem for path in (root / "bench/groups").glob("[a-z]*.py")}
+    assert set(tables) == groups | {"machine"}
+    assert all(tables.values())
