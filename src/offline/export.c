@@ -14,13 +14,18 @@ typedef struct {
     tiffin_error error; /* Of the batches. DuckDB would only pass on its text. */
 } feed;
 
+static void end_loan(struct ArrowSchema *schema)
+{
+    schema->release = NULL;
+}
+
+/* DuckDB does not release every schema that it asks for, so it is lent ours and given no copy. */
 static int feed_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
 {
-    feed *f = stream->private_data;
-    if (tf_schema_copy(&f->batches->schema, out, &f->error) == TIFFIN_OK)
-        return 0;
-    TF_RELEASE(out);
-    return ENOMEM;
+    const feed *f = stream->private_data;
+    *out = f->batches->schema;
+    out->release = end_loan;
+    return 0;
 }
 
 static int feed_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
