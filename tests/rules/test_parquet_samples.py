@@ -13,7 +13,20 @@ from tiffin.errors import InvalidError
 from .repository import view
 from .tables import to_rows
 
-SAMPLES = ["alltypes_plain", "alltypes_plain.snappy", "alltypes_tiny_pages", "byte_stream_split.zstd", "data_index_bloom_encoding_stats", "datapage_v2.snappy", "delta_encoding_optional_column", "fixed_length_decimal", "int32_with_null_pages", "int64_decimal", "list_columns", "lz4_raw_compressed"]
+SAMPLES = [
+    "alltypes_plain",
+    "alltypes_plain.snappy",
+    "alltypes_tiny_pages",
+    "byte_stream_split.zstd",
+    "data_index_bloom_encoding_stats",
+    "datapage_v2.snappy",
+    "delta_encoding_optional_column",
+    "fixed_length_decimal",
+    "int32_with_null_pages",
+    "int64_decimal",
+    "list_columns",
+    "lz4_raw_compressed",
+]
 
 
 @pytest.fixture(scope="module")
