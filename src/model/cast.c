@@ -163,6 +163,10 @@ static tiffin_status to_time(caster c, tiffin_value value, const tf_type *type, 
         return refuse(c, value, "could have the day or the month first",
                       "; write it like 2024-01-31, or set the source's date_order to day_first or "
                       "month_first");
+    if (reading == TF_TIME_MALFORMED && time.order != TF_ORDER_UNKNOWN &&
+        c.style.date_order != TF_ORDER_UNKNOWN && time.order != c.style.date_order)
+        return refuse(c, value, "has the day and the month in another order than its column",
+                      "; write them all like 2024-01-31");
     if (reading == TF_TIME_MALFORMED)
         TF_TRY(read_seconds(c, value, &time));
 
@@ -172,7 +176,7 @@ static tiffin_status to_time(caster c, tiffin_value value, const tf_type *type, 
                                                                   : mismatch(c, value, type);
     if (!tf_time_from_days(time.days, time.nanos, &out->integer))
         return refuse(c, value, "is out of range for a timestamp, " TF_TIME_RANGE,
-                      tf_kind_is_integer(value.kind) ? "; a number must count seconds" : "");
+                      reading == TF_TIME_MALFORMED ? "; a number must count seconds" : "");
     return TIFFIN_OK;
 }
 

@@ -42,7 +42,10 @@ static bool ungroup(tiffin_text text, char decimal_mark, tf_written_number *out)
     const char *end = text.data + text.size;
     char group_mark = decimal_mark == '.' ? ',' : '.';
     bool in_fraction = false;
-    size_t size = 0;
+    const char *first = text.data + (text.data[0] == '-');
+    size_t size = 0, leading = count_digits(first, end);
+    if (first + leading < end && first[leading] == group_mark && (leading > 3 || *first == '0'))
+        return false;
     for (const char *at = text.data; at < end && size < sizeof out->space; at++) {
         if (*at == group_mark) {
             if (in_fraction || at == text.data || !tf_is_digit(at[-1]) ||

@@ -1,93 +1,201 @@
-/* Finding the separator and the header of a CSV file. */
+/* Finding the separator and the header of a CSV file.
+ *
+ * DuckDB's own guess skips the top of a file, or takes another separator, to make a ragged row fit.
+ * Here the header settles the shape, so that such a row is refused by its line. */
 #include "base/text.h"
 #include "offline/relation.h"
+#include "offline/survey.h"
 
-/* Quoting is never guessed, nor are comments, since a wrong guess would drop or change rows. */
-#define FIXED_OPTIONS "header=false, quote='\"', escape='\"', comment='', max_line_size=16000000"
+enum { TOP_ROWS = 50 };
 
-enum { HEADER_SEARCH_ROWS = 50 };
+typedef struct {
+    size_t cells, filled;
+    bool has_number;
+} line_shape;
 
-static tiffin_status sniff(tf_engine *engine, const char *path, tf_arena *arena,
-                           tf_relation *relation, tiffin_error *error)
+typedef struct {
+    char separator;
+    size_t header; /* How many rows lie above it. */
+    size_t width;
+    size_t fitting; /* Rows of the top that have that width. */
+} dialect;
+
+static tiffin_status read_top(tf_engine *engine, const char *path, const char *options,
+                              tf_arena *arena, tiffin_rows *out, tiffin_error *error)
 {
     tf_buffer sql = {0};
-    tiffin_rows found;
-    tf_buffer_text(&sql, "SELECT Delimiter, SkipRows::INT, len(Columns) FROM sniff_csv(");
+    tf_buffer_text(&sql, "FROM read_csv(");
     tf_sql_path(&sql, path);
-    tf_buffer_text(&sql, ", all_varchar=true, sample_size=2048, " FIXED_OPTIONS ")");
-    if (tf_query_rows(engine, &sql, arena, &found, error) != TIFFIN_OK)
-        return tf_fail_with(error,
-                            " Save it as UTF-8, with as many fields in each row as in the header");
-
-    tf_buffer options = {0};
-    tf_buffer_text(&options,
-                   "auto_detect=false, allow_quoted_nulls=false, " FIXED_OPTIONS ", delim=");
-    tf_sql_string(&options, found.columns[0].values[0].text.data);
-    tf_buffer_printf(&options, ", skip=%d, columns={", (int)found.columns[1].values[0].integer);
-    size_t count = (size_t)found.columns[2].values[0].integer;
-    for (size_t i = 0; i < count; i++)
-        tf_buffer_printf(&options, "c%zu: 'VARCHAR'%s", i, i + 1 < count ? ", " : "}");
-    relation->options = tf_buffer_to_arena(&options, arena);
-    return relation->options ? tf_relation_set_columns(relation, count, arena, error)
-                             : tf_no_memory(error);
+    tf_buffer_printf(&sql, ", hive_partitioning=false, %s) LIMIT %d", options, TOP_ROWS);
+    return tf_query_rows(engine, &sql, arena, out, error);
 }
 
 static tiffin_text cell(const tiffin_rows *rows, size_t column, size_t row)
 {
     const tiffin_value *value = &rows->columns[column].values[row];
-    return value->kind == TIFFIN_NULL ? tf_text("") : tf_text_trim(value->text);
+    return value->kind == TIFFIN_NULL ? tf_text("") : value->text;
 }
 
-static size_t filled_cells(const tiffin_rows *rows, size_t row)
+/* ---- The dialect ---- */
+
+static void count_cell(line_shape *shape, tiffin_text text)
+{
+    tf_survey survey = {0};
+    tf_survey_see(&survey, text);
+    text = tf_text_trim(text);
+    shape->cells++;
+    shape->filled += text.size > 0 && !tf_text_is(text, "\"\"");
+    shape->has_number |= tf_survey_kind(&survey, true) != TIFFIN_STRING;
+}
+
+/* Measures each row, which quotes can carry over several lines. Returns how many there are. */
+static size_t measure(const tiffin_rows *lines, char separator, line_shape out[TOP_ROWS])
 {
     size_t count = 0;
-    for (size_t i = 0; i < rows->column_count; i++)
-        count += cell(rows, i, row).size > 0;
+    bool quoted = false, began_quoted = false;
+    for (size_t i = 0; i < lines->row_count; i++) {
+        tiffin_text line = cell(lines, 0, i);
+        const char *start = line.data, *end = line.data + line.size;
+        for (const char *at = start; at <= end; at++) {
+            if (!quoted && (at == end || *at == separator)) {
+                count_cell(&out[count], (tiffin_text){start, (size_t)(at - start)});
+                start = at + 1;
+                began_quoted = false;
+            } else if (at < end && *at == '"') {
+                /* Elsewhere than at the start of a field, it is an inch or a second. */
+                began_quoted |= tf_text_trim((tiffin_text){start, (size_t)(at - start)}).size == 0;
+                quoted = began_quoted && !quoted;
+            }
+        }
+        count += !quoted;
+    }
     return count;
 }
 
-/* A spreadsheet pads a title and the empty rows under it to the table's width. The header is the
- * first row that is more than half as full as the fullest. */
-static size_t find_header(const tiffin_rows *rows)
+/* A title and the empty rows under it may be padded to the table's width. So the header is the
+ * first row that is more than half as full as the fullest, unless that row is plainly data. */
+static size_t find_header(const line_shape *rows, size_t count)
 {
-    size_t fullest = 0, header = 0;
-    for (size_t row = 0; row < rows->row_count; row++) {
-        size_t filled = filled_cells(rows, row);
-        fullest = TF_MAX(fullest, filled);
-    }
-    while (header < rows->row_count && 2 * filled_cells(rows, header) <= fullest)
+    size_t fullest = 0, first = 0, header = 0;
+    for (size_t i = 0; i < count; i++)
+        fullest = TF_MAX(fullest, rows[i].filled);
+    while (first < count && rows[first].filled == 0)
+        first++;
+    while (header < count && 2 * rows[header].filled <= fullest)
         header++;
-    return header;
+    return header < count && rows[header].has_number ? first : header;
+}
+
+/* The separator that the most rows fit. The width is 0 for a file with nothing in it. */
+static dialect find_dialect(const tiffin_rows *lines)
+{
+    dialect best = {0};
+    for (const char *separator = "\t;,|"; *separator != '\0'; separator++) {
+        line_shape rows[TOP_ROWS] = {0};
+        size_t count = measure(lines, *separator, rows), header = find_header(rows, count);
+        dialect tried = {*separator, header, header < count ? rows[header].cells : 0};
+        for (size_t i = header; i < count && tried.width > 1; i++)
+            tried.fitting += rows[i].cells == tried.width;
+        if (tried.fitting > best.fitting || (best.fitting == 0 && *separator == ','))
+            best = tried;
+    }
+    return best;
+}
+
+/* Quoting is never guessed, nor are comments, since a wrong guess would drop or change rows. */
+#define FIXED_OPTIONS "auto_detect=false, header=false, comment='', max_line_size=16000000"
+
+static const char *options_of(dialect found, tf_arena *arena)
+{
+    tf_buffer options = {0};
+    tf_buffer_printf(&options,
+                     FIXED_OPTIONS ", quote='\"', escape='\"', allow_quoted_nulls=false, "
+                                   "delim='%c', skip=%zu, columns={",
+                     found.separator, found.header);
+    for (size_t i = 0; i < found.width; i++)
+        tf_buffer_printf(&options, "c%zu: 'VARCHAR'%s", i, i + 1 < found.width ? ", " : "}");
+    return tf_buffer_to_arena(&options, arena);
+}
+
+/* ---- The columns ---- */
+
+/* The decimal mark that the numbers at the top show, if they agree on one. Between commas, "1,2" is
+ * more likely a list than a number. */
+static char find_decimal_mark(const tiffin_rows *top, char separator)
+{
+    bool point = false, comma = false;
+    for (size_t i = 0; i < top->column_count; i++) {
+        tf_survey survey = {0};
+        for (size_t row = 1; row < top->row_count; row++)
+            tf_survey_see(&survey, cell(top, i, row));
+        bool numbers = tf_survey_kind(&survey, true) == TIFFIN_FLOAT64;
+        point |= numbers && survey.style.decimal_mark == '.';
+        comma |= numbers && survey.style.decimal_mark == ',';
+    }
+    return (char)(point == comma || (comma && separator == ',') ? 0 : point ? '.' : ',');
+}
+
+/* Whether the header is written "a, b, c", so that those spaces are no part of any value. */
+static bool is_spaced(const tiffin_rows *top)
+{
+    for (size_t i = 1; i < top->column_count; i++)
+        if (cell(top, i, 0).size == 0 || cell(top, i, 0).data[0] != ' ')
+            return false;
+    return true;
+}
+
+/* A column with no name is a data frame's index, or what a trailing separator leaves, unless it is
+ * not the first and has values. Empty for those that are left out. */
+static const char *name_of(const tiffin_rows *top, size_t column, tf_arena *arena)
+{
+    tiffin_text name = tf_text_trim(cell(top, column, 0));
+    for (size_t row = 1; name.size == 0 && column > 0 && row < top->row_count; row++)
+        if (tf_text_trim(cell(top, column, row)).size > 0)
+            return tf_arena_printf(arena, "column_%zu", column + 1);
+    return tf_arena_copy(arena, name.data, name.size);
+}
+
+static tiffin_status take_columns(const tiffin_rows *top, tf_arena *arena, tf_relation *relation,
+                                  tiffin_error *error)
+{
+    TF_TRY(tf_relation_set_columns(relation, top->column_count, arena, error));
+    size_t kept = 0;
+    bool spaced = is_spaced(top);
+    for (size_t i = 0; i < top->column_count; i++) {
+        const char *name = relation->names[kept] = name_of(top, i, arena);
+        const char *sql = spaced && i > 0 ? tf_arena_printf(arena, "ltrim(nullif(c%zu, ' '))", i)
+                                          : tf_arena_printf(arena, "c%zu", i);
+        if (name == NULL || sql == NULL)
+            return tf_no_memory(error);
+        if (tf_name_index(name, relation->names, kept) < kept)
+            return tf_invalid(error, "two columns are named '%s'; rename one", name);
+        relation->columns[kept] = (tf_relation_column){sql, tf_type_of(TIFFIN_STRING), TF_TEXT};
+        kept += name[0] != '\0';
+    }
+    relation->column_count = kept;
+    return TIFFIN_OK;
 }
 
 tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena,
                           tf_relation *relation, tiffin_error *error)
 {
-    TF_TRY(sniff(engine, path, arena, relation, error));
-    tf_buffer sql = {0};
+    static const char whole_lines[] = FIXED_OPTIONS ", quote='', escape='', delim=chr(31), "
+                                                    "strict_mode=false, columns={line: 'VARCHAR'}";
     tiffin_rows top;
-    tf_buffer_text(&sql, "FROM read_csv(");
-    tf_sql_path(&sql, path);
-    tf_buffer_printf(&sql, ", hive_partitioning=false, %s) LIMIT %d", relation->options,
-                     HEADER_SEARCH_ROWS);
-    TF_TRY(tf_query_rows(engine, &sql, arena, &top, error));
-    size_t header = find_header(&top), kept = 0;
-    relation->header_rows = header + 1;
-    for (size_t i = 0; header < top.row_count && i < top.column_count; i++) {
-        /* A column with no name is a data frame's index, or what a trailing separator leaves. */
-        tiffin_text name = cell(&top, i, header);
-        if (name.size == 0)
-            continue;
-        relation->names[kept] = tf_arena_copy(arena, name.data, name.size);
-        relation->columns[kept] = (tf_relation_column){tf_arena_printf(arena, "c%zu", i),
-                                                       tf_type_of(TIFFIN_STRING), TF_TEXT};
-        if (relation->names[kept] == NULL || relation->columns[kept].sql == NULL)
-            return tf_no_memory(error);
-        if (tf_name_index(relation->names[kept], relation->names, kept) < kept)
-            return tf_invalid(error, "two columns are named '%s'; rename one",
-                              relation->names[kept]);
-        kept++;
+    TF_TRY(read_top(engine, path, whole_lines, arena, &top, error));
+    dialect found = find_dialect(&top);
+    if (found.width == 0) {
+        for (size_t i = 0; i < top.row_count; i++)
+            if (memchr(cell(&top, 0, i).data, '"', cell(&top, 0, i).size) != NULL)
+                return tf_invalid(error, "line %zu: the header's quote is never closed", i + 1);
+        return TIFFIN_OK;
     }
-    relation->column_count = kept;
-    return TIFFIN_OK;
+    if ((relation->options = options_of(found, arena)) == NULL)
+        return tf_no_memory(error);
+    TF_TRY(read_top(engine, path, relation->options, arena, &top, error));
+    if (top.row_count == 0)
+        return tf_invalid(error, "its header cannot be found; remove the lines above it");
+    relation->csv_width = found.width;
+    relation->decimal_mark = find_decimal_mark(&top, found.separator);
+    return take_columns(&top, arena, relation, error);
 }

@@ -53,9 +53,9 @@ tiffin_status tf_duck_load(tiffin_error *error)
 
 void tf_duck_set_error(tiffin_error *error, const char *message)
 {
-    static const char *const tails[] = {"\n\nLINE ",         "Possible fixes",
-                                        "Possible Solution", "The search space",
-                                        "\n  file = ",       "Candidate functions"};
+    static const char *const tails[] = {
+        "\n\nLINE ",   "Possible fixes",      "Possible Solution",        "The search space",
+        "\n  file = ", "Candidate functions", "Try setting 'auto_detect'"};
     message = message ? message : "DuckDB failed";
     size_t size = strlen(message);
     for (size_t i = 0; i < TF_COUNT(tails); i++) {
@@ -70,6 +70,10 @@ void tf_duck_set_error(tiffin_error *error, const char *message)
                  "%.*s", (int)TF_MIN(kept.size, 600), kept.data);
     for (char *c = error->message; (c = strchr(c, '\n')) != NULL;)
         *c = ' ';
+    if (strstr(message, "CSV Error") != NULL || strstr(message, "CSV Parser") != NULL)
+        tf_fail_with(error,
+                     "; save it as UTF-8 with one kind of line ending, as many fields in each "
+                     "row as in the header, and \"\" for a quote within quotes");
 }
 
 /* ---- Vectors ---- */
@@ -254,19 +258,21 @@ void tf_sql_path(tf_buffer *sql, const char *path)
     add_quoted(sql, path, '\'', "*?[");
 }
 
-static void add_type(tf_buffer *sql, const tf_type *type)
+void tf_sql_type(tf_buffer *sql, const tf_type *type, bool zoned)
 {
     if (type->element != NULL) {
-        add_type(sql, type->element);
+        tf_sql_type(sql, type->element, zoned);
         tf_buffer_text(sql, "[]");
     } else if (type->members != NULL) {
         for (size_t i = 0; i < type->member_count; i++) {
             tf_buffer_text(sql, i == 0 ? "STRUCT(" : ", ");
             tf_sql_name(sql, type->members[i].name);
             tf_buffer_char(sql, ' ');
-            add_type(sql, type->members[i].type);
+            tf_sql_type(sql, type->members[i].type, zoned);
         }
         tf_buffer_char(sql, ')');
+    } else if (type->kind == TIFFIN_TIMESTAMP && zoned) {
+        tf_buffer_text(sql, "TIMESTAMPTZ_NS");
     } else {
         tf_buffer_text(sql, duck_types[type->kind].name);
         if (type->kind == TIFFIN_DECIMAL)
@@ -277,5 +283,5 @@ static void add_type(tf_buffer *sql, const tf_type *type)
 void tf_sql_from_carrier(tf_buffer *sql, const tf_type *type)
 {
     tf_buffer_text(sql, tf_kind_is_nested(type->kind) ? "::JSON::" : "::");
-    add_type(sql, type);
+    tf_sql_type(sql, type, false);
 }

@@ -86,7 +86,8 @@ static tiffin_status visit_entry(lister *l, const char *folder, const char *name
                        "%s is a Delta or Hudi table, whose files also "
                        "hold its deleted rows; export it to plain Parquet",
                        folder);
-    if (is_hidden(name))
+    /* As in a shell, a pattern that itself starts with the mark asks for such names. */
+    if (is_hidden(name) && !(name[0] == '_' && pattern[0] == '_'))
         return TIFFIN_OK;
     size_t size = strcspn(pattern, "/");
     const char *rest = pattern + size + (pattern[size] == '/');
@@ -134,21 +135,27 @@ static int by_path(const void *a, const void *b)
 /* Gives each file its format, and drops repeats and the notes that lie beside data. */
 static size_t settle(tf_file *files, size_t count, const char *format)
 {
-    static const char *const notes[] = {".md",  ".txt",    ".log",    ".yaml",
-                                        ".yml", "/README", "/LICENSE"};
+    static const char *const notes[] = {".md",      ".yaml",       ".yml",        "/README",
+                                        "/LICENSE", "/README.txt", "/LICENSE.txt"};
     tf_format chosen = format == NULL             ? TF_NO_FORMAT
                        : tf_same(format, "csv")   ? TF_CSV
                        : tf_same(format, "jsonl") ? TF_JSON_LINES
                                                   : TF_PARQUET;
-    bool has_data = false;
-    for (size_t i = 0; i < count; i++)
+    bool has_data = false, has_text = false;
+    for (size_t i = 0; i < count; i++) {
         has_data |= files[i].format != TF_NO_FORMAT;
+        has_text |= files[i].format == TF_CSV || files[i].format == TF_JSON_LINES;
+    }
     qsort(files, count, sizeof *files, by_path);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         bool drop = kept > 0 && by_path(&files[kept - 1], &files[i]) == 0;
         for (size_t j = 0; has_data && j < TF_COUNT(notes); j++)
             drop |= tf_ends_with(files[i].path, notes[j]);
+        /* Beside CSV or JSON Lines, these may be more of the same, so they are never passed over.
+         */
+        drop |= !has_text && has_data &&
+                (tf_ends_with(files[i].path, ".txt") || tf_ends_with(files[i].path, ".log"));
         if (chosen != TF_NO_FORMAT || files[i].format == TF_NO_FORMAT)
             files[i].format = chosen != TF_NO_FORMAT ? chosen : TF_PARQUET;
         if (!drop)

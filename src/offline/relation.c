@@ -92,19 +92,17 @@ void tf_relation_from(const tf_relation *relation, const size_t *files, size_t c
     tf_buffer_text(sql, "(SELECT *");
     select_partitions(relation, files, count, sql);
     if (relation->counts_rows)
-        tf_buffer_printf(sql, " FROM (SELECT 0::BIGINT AS tiffin_file, row_number() OVER () - %zu",
-                         relation->header_rows + 1);
+        tf_buffer_printf(sql, " FROM (SELECT 0::BIGINT AS tiffin_file, row_number() OVER () - %d",
+                         relation->csv_width > 0 ? 2 : 1);
     else
         tf_buffer_text(sql, " FROM (SELECT file_index::BIGINT AS tiffin_file, file_row_number");
     tf_buffer_text(sql, " AS tiffin_row, * FROM ");
     add_reader(relation, files, count, sql);
     tf_buffer_char(sql, ')');
     /* Under the header of a CSV file, a row with nothing in it is no row. */
-    for (size_t i = 0; relation->header_rows > 0 && i < relation->column_count; i++)
-        if (!relation->columns[i].is_partition)
-            tf_buffer_printf(sql, "%s %s <> ''", i == 0 ? " WHERE tiffin_row >= 0 AND (" : " OR",
-                             relation->columns[i].sql);
-    tf_buffer_text(sql, relation->header_rows > 0 ? "))" : ")");
+    for (size_t i = 0; i < relation->csv_width; i++)
+        tf_buffer_printf(sql, "%s c%zu <> ''", i == 0 ? " WHERE tiffin_row >= 0 AND (" : " OR", i);
+    tf_buffer_text(sql, relation->csv_width > 0 ? "))" : ")");
 }
 
 /* ---- Opening ---- */
@@ -143,12 +141,31 @@ static tiffin_status describe(tf_engine *engine, tf_relation *relation, tf_arena
     return TIFFIN_OK;
 }
 
+/* DuckDB cannot tell a file with nothing in it from one that holds something other than objects. */
+static tiffin_status check_json_rows(tf_engine *engine, const tf_relation *relation,
+                                     tf_arena *arena, tiffin_error *error)
+{
+    tf_buffer sql = {0};
+    tiffin_rows odd;
+    tf_buffer_text(&sql, "SELECT row_number() OVER () AS n FROM read_json_objects(");
+    add_paths(relation->all, relation->files, 1, &sql);
+    tf_buffer_text(&sql, ", hive_partitioning=false) QUALIFY json_type(json) <> 'OBJECT' LIMIT 1");
+    TF_TRY(tf_query_rows(engine, &sql, arena, &odd, error));
+    return odd.row_count == 0
+               ? TIFFIN_OK
+               : tf_invalid(error, "row %lld is not a JSON object; mend or remove it",
+                            (long long)odd.columns[0].values[0].integer);
+}
+
 static tiffin_status open_json(tf_engine *engine, tf_relation *relation, tf_arena *arena,
                                tiffin_error *error)
 {
     relation->options = "records=true, sample_size=-1, map_inference_threshold=-1, "
                         "field_appearance_threshold=0";
-    TF_TRY(describe(engine, relation, arena, error));
+    if (describe(engine, relation, arena, error) != TIFFIN_OK)
+        return strstr(error->message, "non-record")
+                   ? check_json_rows(engine, relation, arena, error)
+                   : tf_failure(error);
     tf_buffer options = {0};
     for (size_t i = 0; i < relation->column_count; i++) {
         tiffin_kind kind = relation->columns[i].type->kind;
@@ -173,10 +190,28 @@ typedef struct {
     tiffin_error *error;
 } opener;
 
+/* The SQL around a relation has columns of its own, which a file's must not be taken for. */
+static tiffin_status check_names(const tf_relation *relation, tiffin_error *error)
+{
+    static const char *const own[] = {"tiffin_file", "tiffin_row"};
+    for (size_t i = 0; i < relation->column_count; i++) {
+        const char *name = relation->names[i];
+        if (tf_column_index(name, own, TF_COUNT(own)) < TF_COUNT(own) ||
+            (strncasecmp(name, "tiffin_", strlen("tiffin_")) == 0 &&
+             tf_is_digit(name[strlen(name) - 1])))
+            return tf_invalid(error, "the column name '%s' is Tiffin's own; rename it", name);
+    }
+    return TIFFIN_OK;
+}
+
 static tiffin_status open_relation(opener *o, const size_t *files, size_t count)
 {
     const tf_file *first = &o->files->files[files[0]];
     tf_relation relation = {o->files, files, count, .options = "int96_as='timestamp_ns'"};
+    /* DuckDB would read one that is cut short as far as it goes, without a word. */
+    if (first->format != TF_PARQUET && tf_ends_with(first->path, ".zst"))
+        return tf_fail(o->error, TIFFIN_UNSUPPORTED,
+                       "%s is compressed with Zstandard; unpack it, or use gzip", first->path);
     if (first->format != TF_PARQUET && first->size == 0)
         return TIFFIN_OK;
     tiffin_status status = first->format == TF_PARQUET
@@ -184,7 +219,11 @@ static tiffin_status open_relation(opener *o, const size_t *files, size_t count)
                            : first->format == TF_CSV
                                ? tf_csv_open(o->engine, first->path, o->arena, &relation, o->error)
                                : open_json(o->engine, &relation, o->arena, o->error);
-    if (status != TIFFIN_OK)
+    if (status == TIFFIN_INVALID && first->format == TF_PARQUET &&
+        tf_format_of(first->path) == TF_NO_FORMAT)
+        tf_fail_with(o->error, "; if it is CSV or JSON Lines, end its name in .csv or .jsonl, or "
+                               "set the source's file_format");
+    if (status != TIFFIN_OK || check_names(&relation, o->error) != TIFFIN_OK)
         return tf_fail_at(o->error, "cannot read %s", first->path);
     if (relation.column_count == 0)
         return TIFFIN_OK;

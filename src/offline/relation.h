@@ -30,8 +30,9 @@ typedef struct {
     tf_relation_column *columns;
     size_t column_count;
     const char *options; /* For DuckDB's reader. */
-    size_t header_rows;
-    bool counts_rows; /* It is one file, read in order on one thread to number its rows. */
+    size_t csv_width;    /* Of a CSV file, whose fields are c0, c1 and so on. Otherwise 0. */
+    char decimal_mark;   /* What a CSV file's numbers show as a whole, or 0. */
+    bool counts_rows;    /* It is one file, read in order on one thread to number its rows. */
 } tf_relation;
 
 /* Every file that has any columns is in one relation. */

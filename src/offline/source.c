@@ -140,24 +140,31 @@ const tf_relation_column *tf_source_column_in(const tf_source *source, const tf_
 
 /* ---- SQL ---- */
 
+static bool is_number_text(const json_t *spelling)
+{
+    double unused;
+    return tf_parse_double(tf_text_trim(tf_text(json_string_value(spelling))), &unused);
+}
+
 static void add_without_nulls(const tf_source *source, const tf_relation_column *column,
                               tf_buffer *sql)
 {
+    /* Whatever wrote the file may have padded -999, or made it -999.0. */
+    static const char before[] = "regexp_replace(trim(", after[] = "), '^(-?\\d+)[.,]00?$', '\\1')";
     tiffin_kind kind = column->type->kind;
     bool is_text = column->typing != TF_TYPED || kind == TIFFIN_STRING;
     bool is_number = tf_kind_is_integer(kind) || tf_kind_is_float(kind) || kind == TIFFIN_DECIMAL;
+    const char *open = is_text ? before : "", *close = is_text ? after : "";
     size_t i, listed = 0;
     json_t *spelling;
     json_array_foreach (source->definition->null_values, i, spelling) {
-        double unused;
-        if (!is_text &&
-            !(is_number && tf_parse_double(tf_text(json_string_value(spelling)), &unused)))
+        if (!is_text && !(is_number && is_number_text(spelling)))
             continue;
         if (listed++ == 0)
-            tf_buffer_printf(sql, "CASE WHEN %s IN (", column->sql);
-        tf_buffer_text(sql, listed > 1 ? ", " : "");
+            tf_buffer_printf(sql, "CASE WHEN %s%s%s IN (", open, column->sql, close);
+        tf_buffer_printf(sql, "%s%s", listed > 1 ? ", " : "", open);
         tf_sql_string(sql, json_string_value(spelling));
-        tf_buffer_text(sql, is_text ? "" : kind == TIFFIN_FLOAT32 ? "::FLOAT" : "::DOUBLE");
+        tf_buffer_text(sql, is_text ? close : kind == TIFFIN_FLOAT32 ? "::FLOAT" : "::DOUBLE");
     }
     tf_buffer_printf(sql, listed > 0 ? ") THEN NULL ELSE %s END" : "%s", column->sql);
 }

@@ -27,6 +27,19 @@ static tiffin_status see_rows(void *context, const tf_source_rows *rows, tiffin_
     return TIFFIN_OK;
 }
 
+/* For a column whose own values do not show it: the decimal mark of its files, if they agree. */
+static char mark_of_files(const tf_source *source)
+{
+    char mark = 0;
+    for (size_t i = 0; i < source->relation_count; i++) {
+        char shown = source->relations[i].decimal_mark;
+        if (source->relations[i].csv_width == 0 || (shown != 0 && mark != 0 && shown != mark))
+            return 0;
+        mark = (char)(shown ? shown : mark);
+    }
+    return mark;
+}
+
 /* Surveys each column to the depth that `wanted` gives for it, unless that has been done. */
 static tiffin_status survey(tf_source *source, const tf_survey_depth *wanted, tiffin_error *error)
 {
@@ -48,6 +61,8 @@ static tiffin_status survey(tf_source *source, const tf_survey_depth *wanted, ti
             column->survey = (tf_survey){.style = source->definition->style};
             for (size_t worker = 0; worker < workers; worker++)
                 tf_survey_merge(&column->survey, &s.surveys[worker * s.count + i]);
+            if (depth == TF_SURVEYED_ALL && column->survey.style.decimal_mark == 0)
+                column->survey.style.decimal_mark = mark_of_files(source);
         }
     }
     return TIFFIN_OK;
@@ -95,7 +110,7 @@ tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const t
     for (size_t i = 0; i < source->column_count; i++) {
         const tf_survey *top = &source->columns[i].survey;
         if (wanted[i] && ((top->needs_order && !top->style.date_order) ||
-                          (top->needs_mark && !top->style.decimal_mark)))
+                          (top->pointed + top->commaed > 0 && !top->style.decimal_mark)))
             wanted[i] = TF_SURVEYED_ALL;
     }
     TF_TRY(survey(source, wanted, error));
@@ -116,10 +131,16 @@ static const tf_type *type_in(const tf_source *source, const tf_relation_column 
 
 /* The type for a column that files disagree on. Where none holds both, the first stands, and the
  * values that do not fit it are named when they are read. */
-static const tf_type *wider(const tf_type *a, const tf_type *b)
+static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text)
 {
     if (a == NULL || a->kind == b->kind)
         return a ? a : b;
+    /* A column of nothing but nulls is taken for text, so only words speak for a String. */
+    if (a->kind == TIFFIN_STRING || b->kind == TIFFIN_STRING) {
+        bool has_words = text->values > 0 && tf_survey_kind(text, true) == TIFFIN_STRING;
+        const tf_type *other = a->kind == TIFFIN_STRING ? b : a;
+        return !has_words ? other : tf_kind_is_integer(other->kind) ? tf_type_of(TIFFIN_STRING) : a;
+    }
     if (tf_kind_is_integer(a->kind) && tf_kind_is_integer(b->kind))
         return tf_type_of(TIFFIN_INT64);
     if (a->kind >= TIFFIN_INT32 && b->kind >= TIFFIN_INT32 &&
@@ -161,13 +182,15 @@ tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t c
     TF_TRY(survey(source, wanted, error));
     for (size_t i = 0; i < count; i++) {
         const tf_source_column *column = &source->columns[columns[i]];
-        out[i] = (tf_inferred){NULL, 2 * column->survey.date_like > column->survey.values};
+        size_t date_like = column->survey.date_like;
+        out[i] = (tf_inferred){NULL, date_like > 0 && 2 * date_like >= column->survey.values};
         if (column->expression != NULL)
             TF_TRY(infer_computed(source, columns[i], &out[i].type, error));
         for (size_t j = 0; j < source->relation_count; j++) {
             const tf_relation_column *in =
                 tf_source_column_in(source, &source->relations[j], columns[i]);
-            out[i].type = in ? wider(out[i].type, type_in(source, in, columns[i])) : out[i].type;
+            if (in != NULL)
+                out[i].type = wider(out[i].type, type_in(source, in, columns[i]), &column->survey);
         }
     }
     return TIFFIN_OK;
@@ -185,6 +208,13 @@ void tf_source_typed(const tf_source *source, const tf_relation *relation, size_
                        source->columns[column].survey.style);
         return;
     }
+    /* The type was found from these very values. A strict cast would refuse an absent member. */
+    if (type != NULL && tf_kind_is_nested(type->kind)) {
+        tf_buffer_printf(sql, "TRY_CAST(%s::JSON AS ", name);
+        tf_sql_type(sql, type, true);
+        tf_buffer_char(sql, ')');
+        return;
+    }
     tf_buffer_text(sql, name);
     if (type != NULL)
         tf_sql_from_carrier(sql, type);
@@ -197,37 +227,63 @@ static bool stays_text(const tf_source *source, size_t column, const char *const
     const tf_survey *survey = &source->columns[column].survey;
     return tf_column_index(source->names[column], as_text, count) < count ||
            (survey->needs_order && !survey->style.date_order) ||
-           (survey->needs_comma_settled && !survey->style.decimal_mark);
+           (survey->commaed > 0 && !survey->style.decimal_mark);
 }
+
+static void select_files(const tf_source *source, const tf_relation *relation, const size_t *files,
+                         size_t file_count, const char *const *as_text, size_t count,
+                         tf_buffer *sql)
+{
+    for (size_t i = 0; i < source->column_count; i++) {
+        const tf_relation_column *in = tf_source_column_in(source, relation, i);
+        bool as_it_is =
+            in == NULL || in->typing == TF_TYPED || stays_text(source, i, as_text, count);
+        tf_buffer_text(sql, i == 0 ? "SELECT " : ", ");
+        if (as_it_is)
+            tf_buffer_printf(sql, "tiffin_%zu", i);
+        else
+            tf_source_typed(source, relation, i, sql);
+        if (!as_it_is && type_in(source, in, i)->kind == TIFFIN_TIMESTAMP)
+            tf_buffer_text(sql, "::TIMESTAMPTZ_NS");
+        tf_buffer_text(sql, " AS ");
+        tf_sql_name(sql, source->names[i]);
+    }
+    tf_buffer_text(sql, " FROM ");
+    tf_source_from(source, relation, files, file_count, false, sql);
+}
+
+/* Files that are neighbours in name order, and in one relation. */
+typedef struct {
+    const tf_relation *relation;
+    const size_t *files;
+    size_t count;
+} run;
 
 tiffin_status tf_source_select(tf_source *source, const char *const *as_text, size_t count,
                                tf_buffer *sql, tiffin_error *error)
 {
     tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
-    if (wanted == NULL)
+    run *runs = TF_NEW(source->arena, run, source->files->count); /* By their first files. */
+    if (wanted == NULL || runs == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < source->column_count; i++)
         wanted[i] = depth_for_type(source, i) == TF_SURVEYED_ALL ? TF_SURVEYED_ALL : TF_UNSURVEYED;
     TF_TRY(survey(source, wanted, error));
-    for (const tf_relation *relation = source->relations;
-         relation < source->relations + source->relation_count; relation++) {
-        tf_buffer_text(sql, relation == source->relations ? "SELECT " : " UNION ALL SELECT ");
-        for (size_t i = 0; i < source->column_count; i++) {
-            const tf_relation_column *in = tf_source_column_in(source, relation, i);
-            bool as_it_is =
-                in == NULL || in->typing == TF_TYPED || stays_text(source, i, as_text, count);
-            tf_buffer_text(sql, i == 0 ? "" : ", ");
-            if (as_it_is)
-                tf_buffer_printf(sql, "tiffin_%zu", i);
-            else
-                tf_source_typed(source, relation, i, sql);
-            if (!as_it_is && type_in(source, in, i)->kind == TIFFIN_TIMESTAMP)
-                tf_buffer_text(sql, "::TIMESTAMPTZ_NS");
-            tf_buffer_text(sql, " AS ");
-            tf_sql_name(sql, source->names[i]);
+
+    for (size_t i = 0; i < source->relation_count; i++) {
+        const tf_relation *relation = &source->relations[i];
+        for (size_t j = 0, first = 0; j < relation->file_count; j++) {
+            first = j > 0 && relation->files[j] == relation->files[j - 1] + 1 ? first : j;
+            runs[relation->files[first]] = (run){relation, relation->files + first, j - first + 1};
         }
-        tf_buffer_text(sql, " FROM ");
-        tf_source_from(source, relation, relation->files, relation->file_count, false, sql);
+    }
+    const char *joint = "";
+    for (const run *r = runs; r < runs + source->files->count; r++) {
+        if (r->count == 0)
+            continue;
+        tf_buffer_text(sql, joint);
+        select_files(source, r->relation, r->files, r->count, as_text, count, sql);
+        joint = " UNION ALL ";
     }
     return TIFFIN_OK;
 }

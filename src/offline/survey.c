@@ -25,9 +25,9 @@ static bool see_number(tf_survey *survey, tiffin_text text)
     for (const char *c = digits; c < end; c++)
         only_digits &= tf_is_digit(*c);
     survey->integers += is_integer && !is_code;
-    survey->reals += !is_integer && !is_code && !only_digits;
-    survey->needs_comma_settled |= ambiguous;
-    survey->needs_mark |= ambiguous || unproven;
+    survey->reals += !is_integer && !is_code && !only_digits && !ambiguous && !unproven;
+    survey->pointed += unproven;
+    survey->commaed += ambiguous;
     if (survey->style.decimal_mark == 0)
         survey->style.decimal_mark = number.decimal_mark;
     return true;
@@ -77,13 +77,13 @@ void tf_survey_merge(tf_survey *survey, const tf_survey *other)
     survey->values += other->values;
     survey->integers += other->integers;
     survey->reals += other->reals;
+    survey->pointed += other->pointed;
+    survey->commaed += other->commaed;
     survey->booleans += other->booleans;
     survey->dates += other->dates;
     survey->times += other->times;
     survey->date_like += other->date_like;
     survey->needs_order |= other->needs_order;
-    survey->needs_mark |= other->needs_mark;
-    survey->needs_comma_settled |= other->needs_comma_settled;
     if (survey->style.date_order == TF_ORDER_UNKNOWN)
         survey->style.date_order = other->style.date_order;
     if (survey->style.decimal_mark == 0)
@@ -96,7 +96,11 @@ tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind)
         return TIFFIN_STRING;
     if (survey->dates + survey->times == survey->values)
         return survey->times > 0 ? TIFFIN_TIMESTAMP : TIFFIN_DATE;
-    if (any_kind && survey->integers + survey->reals == survey->values)
-        return survey->reals > 0 ? TIFFIN_FLOAT64 : TIFFIN_INT64;
+    size_t marked = survey->pointed + survey->commaed;
+    size_t grouped = survey->style.decimal_mark == ','   ? survey->pointed
+                     : survey->style.decimal_mark == '.' ? survey->commaed
+                                                         : 0;
+    if (any_kind && survey->integers + survey->reals + marked == survey->values)
+        return survey->reals + marked > grouped ? TIFFIN_FLOAT64 : TIFFIN_INT64;
     return any_kind && survey->booleans == survey->values ? TIFFIN_BOOL : TIFFIN_STRING;
 }

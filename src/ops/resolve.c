@@ -160,7 +160,7 @@ static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
 static int likeness_to_event_time(const char *name, tf_inferred inferred)
 {
     static const char *const names[] = {"event_timestamp", "event_time", "timestamp", "ts",
-                                        "datetime"};
+                                        "datetime",        "event_date", "date",      "dt"};
     if (inferred.type->kind == TIFFIN_TIMESTAMP)
         return 3;
     if (inferred.type->kind == TIFFIN_DATE || inferred.date_like)
