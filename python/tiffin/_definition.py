@@ -82,6 +82,9 @@ class Definition(Described):
         """The objects that this one refers to, which `apply` adds too."""
         return []
 
+    def _prepare(self, repo_path: str) -> None:
+        """Finds out, before an `apply` in that repository, what only its files can tell."""
+
     @classmethod
     def _from_json(cls, data: JsonObject, store: FeatureStore) -> Definition:
         """`store` resolves the names of other objects."""

@@ -9,7 +9,9 @@ from tiffin.errors import InvalidError
 from tiffin.project import Project
 
 
-def document(objects: Iterable[Definition]) -> dict[str, list[JsonObject]]:
+def document(
+    objects: Iterable[Definition], repo_path: str | None = None
+) -> dict[str, list[JsonObject]]:
     """Holds `objects` and all that they refer to, each once.
 
     A `Project` adds nothing, since the configuration names the project.
@@ -19,6 +21,8 @@ def document(objects: Iterable[Definition]) -> dict[str, list[JsonObject]]:
     for item, listed in pending:  # It grows as dependencies turn up.
         if isinstance(item, Project):
             continue
+        if repo_path is not None:
+            item._prepare(repo_path)
         known = found.setdefault((item._kind, item.name), item)
         if known is not item and known._to_json() != item._to_json():
             if item._registered and not listed:

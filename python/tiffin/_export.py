@@ -145,7 +145,7 @@ class _Collector:
 
     def new_in(self, file: Path, definitions: list[Definition]) -> JsonObject:
         new: JsonObject = {}
-        for kind, items in document(definitions).items():
+        for kind, items in document(definitions, str(self._root)).items():
             for item in items:
                 if item.get("type") == "file":
                     item["path"] = _from_repository(item["path"], self._root)

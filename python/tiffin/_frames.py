@@ -60,8 +60,9 @@ class FrameCaller:
         return {name: values.tolist() for name, values in outputs.items()}
 
     def _call(self, inputs: Columns, count: int) -> Columns:
-        columns = {name: self._column(name, values) for name, values in inputs.items()}
-        result = self._udf(pd.DataFrame(columns, copy=False))
+        index = pd.RangeIndex(count)  # Shared by the columns, so that pandas aligns nothing.
+        columns = {name: self._column(name, values, index) for name, values in inputs.items()}
+        result = self._udf(pd.DataFrame(columns, index, copy=False))
         if not isinstance(result, pd.DataFrame):
             raise FunctionError(
                 f"the function returned a {type(result).__name__}; in pandas mode return a "
@@ -76,7 +77,7 @@ class FrameCaller:
             result = result.sort_index()
         return {name: _values(name, result[name]) for name in names}
 
-    def _column(self, name: str, values: list[Any]) -> Any:
+    def _column(self, name: str, values: list[Any], index: pd.RangeIndex) -> Any:
         dtype = self._dtypes[name]
         if dtype in _FLOATS:
             return np.array(values, "float64")
@@ -90,7 +91,7 @@ class FrameCaller:
             return pd.array(values, "datetime64[ns, UTC]")
         if dtype.startswith("Array("):
             values = [None if items is None else _array(items, dtype[6:-1]) for items in values]
-        return pd.Series(_objects(values), dtype=object, copy=False)
+        return pd.Series(_objects(values), index, dtype=object, copy=False)
 
 
 def _objects(values: list[Any]) -> NDArray[Any]:

@@ -5,14 +5,22 @@ from __future__ import annotations
 import copy
 import datetime
 import decimal
+import json
 import numbers
+import os
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
 from tiffin import types
 from tiffin._definition import JsonObject
+from tiffin._document import document
 from tiffin._functions import Columns, Function
-from tiffin.errors import FunctionError
+from tiffin.errors import FunctionError, TiffinError
+from tiffin.feature_store import FeatureStore
+from tiffin.feature_view import FeatureView
+from tiffin.field import Field
+from tiffin.repo_config import RepoConfig
 from tiffin.types import FeastType
 
 # Close to Feast's, so that a function that passes its trial passes this one.
@@ -41,6 +49,24 @@ _TYPES: tuple[tuple[type, FeastType], ...] = (
     (datetime.date, types.Date),
     (Mapping, types.Map),
 )
+
+
+def inferred_features(view: FeatureView, repo_path: str) -> list[Field]:
+    """What `apply` will make of the view, found by applying it in a scratch repository.
+
+    There are none if that fails, and then it is for the real `apply` to say why.
+    """
+    definitions = document([view])
+    for source in definitions.get("data_sources", ()):
+        if "path" in source:
+            source["path"] = os.path.join(repo_path, source["path"])
+    with tempfile.TemporaryDirectory() as folder:
+        store = FeatureStore(folder, RepoConfig(project="trial"))
+        try:
+            store._apply(json.dumps(definitions), skip_source_validation=True)
+        except TiffinError:
+            return []
+        return store.get_feature_view(view.name).features
 
 
 def try_out(view: JsonObject, sample: Mapping[str, object]) -> list[JsonObject]:

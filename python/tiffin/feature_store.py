@@ -189,7 +189,7 @@ class FeatureStore(RegistryReader):
                     "names; open a store with that project's configuration"
                 )
         deletions = [{"kind": item._kind, "name": item.name} for item in deleted]
-        return json.dumps(document(added) | given(delete=deletions))
+        return json.dumps(document(added, os.fspath(self.repo_path)) | given(delete=deletions))
 
     def _apply(
         self, text: str | None, *, dry_run: bool = False, skip_source_validation: bool

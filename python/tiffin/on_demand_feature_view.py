@@ -95,7 +95,8 @@ class OnDemandFeatureView(BaseFeatureView):
         self.expressions = dict(expressions or {})
         self.singleton = singleton
         self.sample = dict(sample or {})
-        # Shared with the copies that view[[...]] makes, so that the function is tried once.
+        # Shared with the copies that view[[...]] makes, so that the work is done once.
+        self._inferred: dict[str, list[Field]] = {}
         self._trials: dict[str, list[JsonObject]] = {}
         self._stored_function: JsonObject | None = None
 
@@ -114,6 +115,17 @@ class OnDemandFeatureView(BaseFeatureView):
 
     def _dependencies(self) -> Sequence[Definition]:
         return [source for source in self.sources if isinstance(source, Definition)]
+
+    def _prepare(self, repo_path: str) -> None:
+        """Trying the function takes the types of its inputs, which a source may leave unsaid."""
+        for view in self.sources if self.udf else ():
+            if isinstance(view, FeatureView) and not _are_typed(view.projection.features):
+                from tiffin._trial import inferred_features
+
+                self._inferred[view.name] = inferred_features(view, repo_path)
+
+    def __repr__(self) -> str:
+        return f"OnDemandFeatureView(name={self.name!r}, mode={self.mode!r})"
 
     def _to_json(self) -> JsonObject:
         data = {
@@ -164,24 +176,24 @@ class OnDemandFeatureView(BaseFeatureView):
             self._trials[key] = try_out(view, self.sample)
         if not inputs:
             Function(view)
-        if not inputs and not (outputs and all(output["dtype"] for output in outputs)):
+        if not inputs and not _are_typed(self.features):
             raise InvalidError(
-                "its schema cannot be inferred from sources whose own are inferred; "
-                "list the fields and types of the one or the other"
+                "its schema cannot be inferred while the types of its inputs are unknown; "
+                "list the fields of the one or the other, or apply its sources first"
             )
         notes = {field.name: field._to_json() for field in self.features}
         schema = [notes.get(out["name"], {}) | out for out in self._trials.get(key, outputs)]
         return {"function": view["function"], "schema": schema}
 
     def _inputs(self) -> list[JsonObject] | None:
-        """Named as the library names them. None if some are not known until `apply` infers them."""
+        """Named as the library names them. None if the types of some are not known."""
         found: list[tuple[str | None, Field]] = []
         for source in self.sources:
             if isinstance(source, RequestSource):
                 view, fields = None, source.schema
             else:
-                view, fields = _projection(source).name_to_use(), _projection(source).features
-            if not fields or any(field.dtype is None for field in fields):
+                view, fields = _projection(source).name_to_use(), self._fields(_projection(source))
+            if not _are_typed(fields):
                 return None
             found += [(view, field) for field in fields]
         uses = collections.Counter(field.name for _, field in found)
@@ -191,6 +203,11 @@ class OnDemandFeatureView(BaseFeatureView):
             else {"name": field.name, "dtype": str(field.dtype), "view": view}
             for view, field in found
         ]
+
+    def _fields(self, projection: FeatureViewProjection) -> list[Field]:
+        wanted = projection.desired_features
+        fields = self._inferred.get(projection.name, projection.features)
+        return [field for field in fields if field.name in wanted or not wanted]
 
     @classmethod
     def _from_json(cls, data: JsonObject, store: FeatureStore) -> OnDemandFeatureView:
@@ -207,6 +224,10 @@ class OnDemandFeatureView(BaseFeatureView):
         )
         view._stored_function = data.get("function")
         return view
+
+
+def _are_typed(fields: Sequence[Field]) -> bool:
+    return bool(fields) and all(field.dtype for field in fields)
 
 
 def _projection(view: FeatureView | FeatureViewProjection) -> FeatureViewProjection:

@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 
-from tiffin import Field, OnDemandFeatureView, RequestSource
+from tiffin import FeatureView, Field, OnDemandFeatureView, RequestSource
 from tiffin._functions import run
 from tiffin.errors import InvalidError, UnsupportedError
 from tiffin.types import Array, Float64, Int64, String
@@ -322,6 +322,19 @@ def test_a_wrong_shape_is_named(load, mode, body, message):
 def test_what_tiffin_lacks_is_refused_by_name(argument):
     with pytest.raises(UnsupportedError, match=f"does not support {next(iter(argument))}"):
         view(len, **argument)
+
+
+def test_a_function_is_tried_on_the_types_that_apply_infers(empty_store, stats):
+    def f(row):
+        return {"twice": row["trips"] * 2, "half": row["rating"] / 2}
+
+    stats = FeatureView(name="stats", entities=stats._entities, source=stats.source)
+    with pytest.raises(InvalidError, match=r"KeyError: 'rating'.*Its inputs are trips\."):
+        empty_store.apply(view(f, [Field(name="twice", dtype=Int64)], sources=[stats[["trips"]]]))
+    assert empty_store.list_feature_views() == []
+    empty_store.apply(view(f, sources=[stats]))
+    applied = empty_store.get_on_demand_feature_view("v")
+    assert [(f.name, f.dtype) for f in applied.schema] == [("twice", Int64), ("half", Float64)]
 
 
 def call_pandas(body, inputs, outputs=("y",)):

@@ -55,7 +55,7 @@ by_singleton = OnDemandFeatureView(
     name="by_singleton", sources=[stats, offer], mode="python", singleton=True, udf=one
 )
 
-@on_demand_feature_view(sources=[inferred, offer], schema=outputs, mode="python")
+@on_demand_feature_view(sources=[inferred, offer], mode="python")
 def by_python(columns):
     rows = [one(dict(zip(columns, row))) for row in zip(*columns.values())]
     return {name: [row[name] for row in rows] for name in rows[0]}
