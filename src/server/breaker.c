@@ -46,6 +46,7 @@ static void catch_up(tf_breaker *breaker)
 {
     tiffin_error error;
     pthread_mutex_unlock(&breaker->lock);
+    tf_server_log("the store answers again");
     if (tiffin_recover(breaker->store, &error) != TIFFIN_OK)
         tf_server_log("warning: cannot finish the writes that were cut short: %s", error.message);
     pthread_mutex_lock(&breaker->lock);
@@ -63,9 +64,8 @@ static void *watch(void *context)
             breaker->tripped = false;
             pthread_cond_broadcast(&breaker->changed);
             if (announced)
-                tf_server_log("the store answers again");
+                catch_up(breaker);
             announced = false;
-            catch_up(breaker);
         } else {
             if (!announced)
                 tf_server_log("error: answering 503 until the store is back: %s",
