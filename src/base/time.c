@@ -240,7 +240,7 @@ bool tf_duration_read(tiffin_text text, int64_t *out)
             return false;
         skip_any(&c, " ");
         int unit = take_name(&c, units, TF_COUNT(units), 1);
-        if (unit == 0)
+        if (unit == 0 || c.at[-1] == 'M') /* To many, that is a month. */
             return false;
         total += (long double)number * unit_nanos[unit - 1];
         skip_any(&c, " ");
