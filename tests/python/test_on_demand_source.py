@@ -239,6 +239,7 @@ def test_what_cannot_work_is_named(load, before, result, message):
     [
         "URL = 'https://me:' + os.environ['SHOP_KEY'] + '@localhost'",
         "URL = {'headers': [os.getenv('SHOP_KEY')]}",
+        "URL = os.environ['SHOP_KEY'].encode()",
         "URL = PASSWORD = 'drowssap'[::-1] * 2",
     ],
 )
@@ -255,6 +256,14 @@ def test_text_that_the_file_spells_out_is_no_credential(load, monkeypatch):
     monkeypatch.setenv("STAGE", "production")
     function = load(main="PAD_TOKEN = 'production'\ndef f(row): return {'y': PAD_TOKEN}")
     assert "PAD_TOKEN = 'production'" in view(function)._to_json()["function"]["source"]
+
+
+def test_a_repository_that_is_itself_installed(load, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    library = "K = 2\ndef make():\n    def f(row): return {'y': K * row['x']}\n    return f"
+    function = load(**{"site-packages__lib": library}, main="import lib\nf = lib.make()")
+    source = view(function)._to_json()["function"]["source"]
+    assert source == "def f(row):\n    return {'y': K * row['x']}\n\nK = 2\n"
 
 
 def test_a_sample_gives_the_values_that_a_function_needs():

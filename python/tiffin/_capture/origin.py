@@ -33,12 +33,6 @@ def is_installed(module_name: str) -> bool:
     return in_library or not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
 
 
-def is_users_function(value: object) -> bool:
-    return isinstance(value, FunctionType) and not is_installed(
-        value.__globals__.get("__name__", "__main__")
-    )
-
-
 def find_import(value: object) -> tuple[str, str] | None:
     """The most public module and name under which an installed package offers `value`."""
     owner = getattr(value, "__self__", value)  # random.random is a method of a hidden object.

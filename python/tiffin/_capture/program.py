@@ -7,6 +7,7 @@ import builtins
 import functools
 import itertools
 import keyword
+import os
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
@@ -61,7 +62,7 @@ class Program:
 
     def expression(self, value: object, holder: str) -> str:
         """Spells `value`, which is all or part of the user's `holder`."""
-        if isinstance(value, str) and origin.looks_secret(holder, value):
+        if isinstance(value, (str, bytes)) and origin.looks_secret(holder, os.fsdecode(value)):
             raise InvalidError(
                 f"{holder!r} holds a credential or an environment variable's value, which would "
                 "be stored in the registry; read it inside the function"
@@ -97,9 +98,12 @@ class Program:
 
     @staticmethod
     def _is_copied(value: Any) -> bool:
-        return origin.is_users_function(
-            value.__wrapped__ if isinstance(value, _CachedFunction) else value
-        )
+        """The user's functions are, and so are those that no import can name."""
+        function = value.__wrapped__ if isinstance(value, _CachedFunction) else value
+        if not isinstance(function, FunctionType):
+            return False
+        home = function.__globals__.get("__name__", "__main__")
+        return not origin.is_installed(home) or origin.find_import(value) is None
 
     def _copy(self, name: str, value: Any) -> None:
         function: FunctionType = value if isinstance(value, FunctionType) else value.__wrapped__
