@@ -20,16 +20,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "server/bounds.h"
+
+enum { SWEEP_MILLISECONDS = 500 };
 
 struct tf_http_loop {
     tf_http_options options;
     struct MHD_Daemon *daemon;
     pthread_t thread;
     int mailbox[2];
+    int hangups; /* An epoll set of all the sockets, for sweep_hangups. */
+    int64_t last_sweep;
     atomic_size_t connections, exchanges;
     atomic_bool draining;
     bool adopted;             /* The daemon has announced the socket that it was just given. */
@@ -282,12 +287,17 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
                           enum MHD_ConnectionNotificationCode event)
 {
-    (void)connection, (void)slot;
+    (void)slot;
     tf_http_loop *loop = context;
-    if (event == MHD_CONNECTION_NOTIFY_STARTED)
+    int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct epoll_event hangup = {.events = EPOLLRDHUP, .data.fd = socket};
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        epoll_ctl(loop->hangups, EPOLL_CTL_ADD, socket, &hangup);
         loop->adopted = true;
-    else
+    } else {
+        epoll_ctl(loop->hangups, EPOLL_CTL_DEL, socket, NULL);
         loop->connections--;
+    }
 }
 
 /* ---- The loop ------------------------------------------------------------------------------ */
@@ -325,6 +335,20 @@ static bool read_mail(tf_http_loop *loop)
     return true;
 }
 
+/* The daemon misses a hang-up that arrives together with half a request, and would keep that
+ * connection until it timed out. Shutting the side that has ended anyway makes it look again. */
+static void sweep_hangups(tf_http_loop *loop)
+{
+    int64_t now = tf_ticks();
+    if (now - loop->last_sweep < SWEEP_MILLISECONDS * TF_MILLISECOND)
+        return;
+    loop->last_sweep = now;
+    struct epoll_event events[1024];
+    int count = epoll_wait(loop->hangups, events, TF_LENGTH(events), 0);
+    for (int i = 0; i < count; i++)
+        shutdown(events[i].data.fd, SHUT_RD);
+}
+
 static int milliseconds_to_wait(tf_http_loop *loop)
 {
     MHD_UNSIGNED_LONG_LONG wait;
@@ -333,7 +357,7 @@ static int milliseconds_to_wait(tf_http_loop *loop)
     /* The daemon takes a TLS handshake that awaits its client for work to do, and would spin. */
     if (wait == 0 && loop->options.key && ++loop->fruitless_turns % 32 == 0)
         return 2;
-    return wait < INT_MAX ? (int)wait : INT_MAX;
+    return wait < SWEEP_MILLISECONDS ? (int)wait : SWEEP_MILLISECONDS;
 }
 
 static void *run(void *context)
@@ -348,6 +372,7 @@ static void *run(void *context)
         if (poll(watched, TF_LENGTH(watched), milliseconds_to_wait(loop)) > 0 && watched[0].revents)
             running = read_mail(loop);
         MHD_run(loop->daemon);
+        sweep_hangups(loop);
     }
     return NULL;
 }
@@ -384,6 +409,7 @@ static void release(tf_http_loop *loop)
         MHD_stop_daemon(loop->daemon);
     close(loop->mailbox[0]);
     close(loop->mailbox[1]);
+    close(loop->hangups);
     free(loop);
 }
 
@@ -394,7 +420,8 @@ tiffin_status tf_http_start(const tf_http_options *options, tf_http_loop **out, 
         return tf_server_no_memory(error);
     loop->options = *options;
     loop->mailbox[0] = loop->mailbox[1] = -1;
-    if (pipe2(loop->mailbox, O_CLOEXEC) == 0)
+    loop->hangups = epoll_create1(EPOLL_CLOEXEC);
+    if (loop->hangups >= 0 && pipe2(loop->mailbox, O_CLOEXEC) == 0)
         loop->daemon = start_daemon(loop);
     if (loop->daemon)
         errno = pthread_create(&loop->thread, NULL, run, loop);

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 import time
 
@@ -162,3 +163,31 @@ def test_the_host_must_be_one_that_no_stranger_can_own(server, serve):
     for host in ("shop.example", "localhost.shop.example", "127.0.0.1.shop.example:6566"):
         rebound = {"Host": host, "Origin": f"http://{host}"}
         named.read(1, headers=rebound).refuses(403, host, "--allowed-host")
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    large = BODY.replace(b"[1]", b"[2]").ljust(20_000)  # This one leaves the event loop.
+    with server.socket() as sock:
+        sock.sendall(
+            head(f"Content-Length: {len(large)}") + large + head(LENGTH, "Connection: close") + BODY
+        )
+        replies = b"".join(iter(lambda: sock.recv(65536), b""))
+    assert re.findall(rb'"values":\[(\d\d)\]', replies) == [b"20", b"10"]
+
+
+def test_clients_that_hang_up_at_any_point_leave_nothing_behind(server, serve, eventually):
+    single = serve(server.repo, "--workers", 1)
+    request = head("Content-Length: 20000") + BODY.ljust(20_000)
+    for size in [*range(0, 200, 7), 10_000, *[len(request)] * 20]:
+        with single.socket() as sock:
+            sock.sendall(request[:size])
+    eventually(lambda: single.metrics()["tiffin_connections"] == 1, seconds=10)
+
+
+def test_a_client_that_has_finished_sending_still_gets_a_large_reply(server):
+    body = json.dumps({"feature_service": "ranking", "entities": {"driver_id": [2] * 100_000}})
+    with server.socket() as sock:
+        sock.sendall(head(f"Content-Length: {len(body)}") + body.encode())
+        sock.shutdown(socket.SHUT_WR)
+        time.sleep(0.7)  # Past the server's next look for clients that have hung up.
+        assert server.reply_on(sock).columns()["trips"] == [20] * 100_000

@@ -115,3 +115,12 @@ def test_reads_that_fill_the_core_do_not_let_a_run_block_writes(stats_repo, serv
         until = 0
     for reader in readers:
         reader.result()
+
+
+def test_a_full_queue_refuses_only_its_own_kind(stats_repo, serve):
+    server = serve(stats_repo(SLOW))
+    body = {"end_ts": "now", "feature_views": ["slow"]}
+    replies = [server.post(f"{INCREMENTAL}?async=true", body) for _ in range(19)]
+    assert {reply.status for reply in replies[:15]} == {202}
+    replies[-1].refuses(503, "too many materialize runs")
+    assert server.push(71, 7).status == 200
