@@ -86,16 +86,21 @@ def test_every_verb_and_flag_of_feast_is_known(feast_python, tiffin):
     walk = """
 from feast.cli.cli import cli
 for name, command in cli.commands.items():
-    print(name)
-    for part in [command, *getattr(command, "commands", {}).values()]:
-        for flag in (flag for p in part.params for flag in p.opts if flag.startswith("-")):
-            print(name, flag)
+    parts = [command, *getattr(command, "commands", {}).values()]
+    print(name, *{f for part in parts for p in part.params for f in p.opts if f.startswith("-")})
 """
     lines = subprocess.check_output([feast_python, "-c", walk], text=True).splitlines()
-    assert "materialize --views" in lines
-    # --help comes twice, since the flag may take the first as its value.
-    answers = {line: tiffin(*line.split(), "--help", "--help", code=None) for line in lines}
-    assert [line for line, done in answers.items() if "there is no" in done.stderr] == []
+    verbs = {verb: flags for verb, *flags in map(str.split, lines)}
+    assert "--views" in verbs["materialize"]
+    for verb, flags in verbs.items():
+        done = tiffin(verb, "--help", code=None)
+        if done.returncode != 0:
+            assert f"does not support Feast's verb {verb}." in done.stderr
+            continue
+        for flag in flags:
+            # --help comes twice, since the flag may take the first as its value.
+            done = tiffin(verb, flag, "--help", "--help", code=None)
+            assert done.returncode == 0 or "does not support Feast's" in done.stderr
 
 
 @pytest.mark.usefixtures("applied")
