@@ -8,47 +8,32 @@
 
 #include "model/column.h"
 
-#define TF_DUCK_FUNCTIONS(X)                                                                           \
-    X(array_type_array_size)                                                                           \
-    X(array_type_child_type)                                                                           \
-    X(array_vector_get_child)                                                                          \
-    X(arrow_scan) X(bind_add_result_column) X(bind_get_extra_info) X(close) X(column_count) X(         \
-        column_logical_type) X(column_name) X(connect) X(connection_get_arrow_options)                 \
-        X(create_config) X(create_logical_type) X(create_scalar_function) X(create_table_function) X(  \
-            data_chunk_get_column_count) X(data_chunk_get_size) X(data_chunk_get_vector)               \
-            X(data_chunk_set_size) X(data_chunk_to_arrow) X(decimal_internal_type) X(                  \
-                decimal_scale) X(decimal_width) X(destroy_arrow_options) X(destroy_config)             \
-                X(destroy_data_chunk) X(destroy_error_data) X(destroy_logical_type) X(                 \
-                    destroy_prepare) X(destroy_result) X(destroy_scalar_function)                      \
-                    X(destroy_table_function) X(disconnect) X(error_data_has_error) X(                 \
-                        error_data_message) X(execute_prepared) X(execute_prepared_streaming)          \
-                        X(fetch_chunk) X(free) X(function_get_extra_info) X(function_set_error) X(     \
-                            get_type_id) X(interrupt) X(list_type_child_type)                          \
-                            X(list_vector_get_child) X(logical_type_get_alias) X(open_ext) X(          \
-                                prepare) X(prepare_error) X(prepared_statement_type) X(query)          \
-                                X(register_scalar_function) X(register_table_function) X(              \
-                                    result_error) X(scalar_function_get_extra_info)                    \
-                                    X(scalar_function_set_error) X(scalar_function_set_extra_info) X(  \
-                                        scalar_function_set_function) X(scalar_function_set_name)      \
-                                        X(scalar_function_set_return_type) X(                          \
-                                            scalar_function_set_special_handling)                      \
-                                            X(scalar_function_set_varargs) X(                          \
-                                                scalar_function_set_volatile) X(set_config)            \
-                                                X(struct_type_child_count) X(                          \
-                                                    struct_type_child_name) X(struct_type_child_type)  \
-                                                    X(struct_vector_get_child) X(                      \
-                                                        table_function_set_bind)                       \
-                                                        X(table_function_set_extra_info) X(            \
-                                                            table_function_set_function)               \
-                                                            X(table_function_set_init) X(              \
-                                                                table_function_set_name)               \
-                                                                X(to_arrow_schema) X(                  \
-                                                                    vector_assign_string_element_len)  \
-                                                                    X(vector_ensure_validity_writable) \
-                                                                        X(vector_get_column_type)      \
-                                                                            X(vector_get_data) X(      \
-                                                                                vector_get_validity)   \
-                                                                                X(vector_size)
+/* clang-format off */
+#define TF_DUCK_FUNCTIONS(X)                                                                       \
+    X(array_type_array_size) X(array_type_child_type) X(array_vector_get_child) X(arrow_scan)      \
+    X(bind_add_result_column) X(bind_get_extra_info) X(close) X(column_count)                      \
+    X(column_logical_type) X(column_name) X(connect) X(connection_get_arrow_options)               \
+    X(create_config) X(create_logical_type) X(create_scalar_function) X(create_table_function)     \
+    X(data_chunk_get_column_count) X(data_chunk_get_size) X(data_chunk_get_vector)                 \
+    X(data_chunk_set_size) X(data_chunk_to_arrow) X(decimal_internal_type) X(decimal_scale)        \
+    X(decimal_width) X(destroy_arrow_options) X(destroy_config) X(destroy_data_chunk)              \
+    X(destroy_error_data) X(destroy_logical_type) X(destroy_prepare) X(destroy_result)             \
+    X(destroy_scalar_function) X(destroy_table_function) X(disconnect) X(error_data_has_error)     \
+    X(error_data_message) X(execute_prepared) X(execute_prepared_streaming) X(fetch_chunk) X(free) \
+    X(function_get_extra_info) X(function_set_error) X(get_type_id) X(interrupt)                   \
+    X(list_type_child_type) X(list_vector_get_child) X(logical_type_get_alias) X(open_ext)         \
+    X(prepare) X(prepare_error) X(prepared_statement_type) X(query) X(register_scalar_function)    \
+    X(register_table_function) X(result_error) X(scalar_function_get_extra_info)                   \
+    X(scalar_function_set_error) X(scalar_function_set_extra_info) X(scalar_function_set_function) \
+    X(scalar_function_set_name) X(scalar_function_set_return_type)                                 \
+    X(scalar_function_set_special_handling) X(scalar_function_set_varargs)                         \
+    X(scalar_function_set_volatile) X(set_config) X(struct_type_child_count)                       \
+    X(struct_type_child_name) X(struct_type_child_type) X(struct_vector_get_child)                 \
+    X(table_function_set_bind) X(table_function_set_extra_info) X(table_function_set_function)     \
+    X(table_function_set_init) X(table_function_set_name) X(to_arrow_schema)                       \
+    X(vector_assign_string_element_len) X(vector_ensure_validity_writable)                         \
+    X(vector_get_column_type) X(vector_get_data) X(vector_get_validity) X(vector_size)
+/* clang-format on */
 
 /* duck.query is duckdb_query, and so on, once tf_duck_load has succeeded. */
 extern struct tf_duck {

@@ -2,7 +2,8 @@
  *
  * A record is one project's values for one set of join keys, and has a compartment for each view
  * with those keys. A compartment is a stamp and a row (model/row.h). Keys are in the form of
- * model/key.h. Every call is batched, and may be made from any thread and in the child of a fork. */
+ * model/key.h. Every call is batched, and may be made from any thread and in the child of a fork.
+ */
 #ifndef TF_ONLINE_ONLINE_H
 #define TF_ONLINE_ONLINE_H
 
