@@ -141,3 +141,7 @@ def test_names_that_hash_alike_are_refused(redis, new_repo):
     with pytest.raises(InvalidError, match="'b:g14446' would share a field"):
         repo.write("b", g14446=2)
     assert repo.read("a:f7545", "b:g14446") == [1, "NOT_FOUND"]
+
+    repo = new_repo(redis.address).define("c", {"f5a01f05": "Int64", "fc2e20c4": "Int64"}).apply()
+    with pytest.raises(InvalidError, match="'c:fc2e20c4' would share a field"):
+        repo.write("c", f5a01f05=1, fc2e20c4=2)

@@ -16,14 +16,27 @@ local function below(a, b, size)
   return false
 end
 
+local function get_in_parts(key, fields)
+  local values = {}
+  for first = 1, #fields, 1000 do
+    local part = call('HMGET', key, unpack(fields, first, math.min(first + 999, #fields)))
+    for i = 1, #part do values[first + i - 1] = part[i] end
+  end
+  return values
+end
+
 -- Enters a field set in the ledger. Two names can hash to one field, so each field has an owner.
 local function register(view, keyspace, owners)
   if call('HEXISTS', ledger, view.set) == 1 then return end
-  for i, field in ipairs(view.fields) do
+  local names, seen, entries = {}, {}, {}
+  for i, field in ipairs(view.fields) do names[i] = keyspace .. field end
+  local known = get_in_parts(ledger, names)
+  for i, name in ipairs(names) do
     local owner = sub(owners, 4 * i - 3, 4 * i)
-    call('HSETNX', ledger, keyspace .. field, owner)
-    if call('HGET', ledger, keyspace .. field) ~= owner then return i end
+    if seen[name] or known[i] and known[i] ~= owner then return i end
+    seen[name], entries[2 * i - 1], entries[2 * i] = true, name, owner
   end
+  call_in_parts('HSET', ledger, entries)
   call('HSET', ledger, view.set, table.concat(view.fields))
 end
 
@@ -53,12 +66,10 @@ local function allowed(mode, mark, rank)
   return not rank or not below(sub(mark, 11, 36), rank, byte(mark, 37) == 2 and 18 or 26)
 end
 
-local function holds_values(key, fields, at)
-  for first = 1, #fields, 1000 do
-    local stored = call('HMGET', key, unpack(fields, first, math.min(first + 999, #fields)))
-    for i = 1, #stored do
-      if stored[i] ~= ARGV[at + first + i] then return false end
-    end
+local function holds_values(key, fields, before_values)
+  local stored = get_in_parts(key, fields)
+  for i = 1, #fields do
+    if stored[i] ~= ARGV[before_values + i] then return false end
   end
   return true
 end
@@ -76,7 +87,7 @@ local function write(key, view, at, time, found)
     call('HDEL', key, words[1], words[3])
     return '1'
   end
-  local same = old == mark and holds_values(key, view.fields, at + 1)
+  local same = old == mark and holds_values(key, view.fields, at + 2)
   if not same then
     for i = 1, #view.fields + 2 do words[2 * i] = ARGV[at + i] end
     call_in_parts('HSET', key, words)
