@@ -475,14 +475,18 @@ static void a_killed_writer_loses_nothing_and_blocks_nobody(void **state)
     uint64_t identity = rig_identity(rig);
     unsigned seed = 2;
     for (int64_t kills = 1; kills <= 30; kills++) {
+        int64_t before = *acknowledged;
         pid_t writer = rig_fork(rig, write_for_ever);
+        /* Half of the writers may die before their first write ends, and half get past it. */
+        for (int waits = 0; kills % 2 == 0 && *acknowledged == before && waits < 10000; waits++)
+            usleep(1000);
         usleep(below(&seed, 15000));
         rig_kill(writer);
         assert_in_range(rig_get_pair(rig->store, rig->views, 0), *acknowledged, *acknowledged + 1);
         assert_true(rig_put(rig, B, 1, kills, kills));
         assert_int_equal(rig_get(rig->store, A, 499), 499);
     }
-    assert_true(*acknowledged > 0 && rig_identity(rig) == identity);
+    assert_true(*acknowledged >= 15 && rig_identity(rig) == identity);
     munmap((void *)acknowledged, 8);
 }
 
