@@ -6,6 +6,7 @@ enum {
     TF_HEADER_BYTES_MAX = 16 << 10,
     TF_BODY_BYTES_MAX = 16 << 20,
     TF_ALL_BODIES_BYTES_MAX = 512 << 20, /* Of all the requests under way. */
+    TF_SMALL_BODY_BYTES = 64 << 10,      /* Large bodies never crowd out one of this size. */
     TF_BODY_SECONDS_MAX = 120,           /* From the headers to the body's last byte. */
 
     TF_ROWS_MAX = 100000,     /* In one read or write. */

@@ -210,7 +210,8 @@ static bool make_room(transfer *self)
         return true;
     size_t capacity = self->received > 2 * self->capacity ? self->received : 2 * self->capacity;
     size_t more = capacity - self->capacity;
-    bool allowed = atomic_fetch_add(&all_bodies_bytes, more) + more <= TF_ALL_BODIES_BYTES_MAX;
+    bool allowed = atomic_fetch_add(&all_bodies_bytes, more) + more <= TF_ALL_BODIES_BYTES_MAX ||
+                   capacity <= TF_SMALL_BODY_BYTES;
     char *body = allowed ? realloc(self->body, capacity) : NULL;
     if (!body) {
         all_bodies_bytes -= more;
