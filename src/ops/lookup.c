@@ -67,8 +67,9 @@ static void name_outputs(tiffin_lookup *lookup)
 
 static tiffin_status take_plan(tiffin_lookup *lookup, tiffin_error *error)
 {
-    TF_TRY(tf_store_plan(lookup->store, &lookup->selection, &lookup->plan, error));
-    tf_plan *plan = lookup->plan;
+    tf_plan *plan;
+    TF_TRY(tf_store_plan(lookup->store, &lookup->selection, &plan, error));
+    lookup->plan = plan;
     tf_arena *arena = &plan->arena;
     lookup->computer = (tf_computer){plan, &lookup->store->runner};
     lookup->reads = TF_NEW(arena, tf_read, plan->join_count);
