@@ -94,7 +94,7 @@ static tiffin_status cut(tiffin_training *t, entity_batch *batch, tiffin_error *
         t->rows_cut += piece->rows;
         tf_buffer_add(&t->pieces, (const void *)&piece, sizeof(tf_piece *));
     }
-    return TIFFIN_OK;
+    return TIFFIN_OK; /* NOLINT(clang-analyzer-unix.Malloc): t->pieces owns them. */
 }
 
 static tiffin_status read_entities(tiffin_training *t, tiffin_error *error)
