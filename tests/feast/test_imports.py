@@ -26,11 +26,14 @@ def test_deep_paths_and_old_spellings(write, applied):
                 from feast.labeling.label_view import LabelView
                 from feast.on_demand_feature_view import on_demand_feature_view
                 from feast.permissions.action import READ, AuthzedAction
+                from feast.repo_config import load_repo_config
                 from feast.types import *
                 from feast.value_type import ValueType
 
                 import tiffin
                 assert feast.FeatureStore is tiffin.FeatureStore and types.Int64 is Int64
+                config = load_repo_config(".", "feature_store.yaml")
+                assert feast.FeatureStore(config=config).project == "shop"
                 actions = [AuthzedAction.DESCRIBE, READ]
 
                 key = Entity(name="id", value_type=ValueType.INT64)

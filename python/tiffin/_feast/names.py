@@ -8,9 +8,10 @@ import inspect
 from typing import Any
 
 import tiffin
+from tiffin.feature_store import FeatureStore, FilePath
 from tiffin.feature_view import FeatureView
 from tiffin.field import Field
-from tiffin.repo_config import Settings
+from tiffin.repo_config import RepoConfig, Settings
 from tiffin.types import FeastType
 
 _MODULES = (
@@ -57,9 +58,17 @@ class Feature(Field):
         super().__init__(name=name, dtype=dtype, description=description, tags=labels)
 
 
+def load_repo_config(repo_path: FilePath, fs_yaml_file: FilePath) -> RepoConfig:
+    config = FeatureStore(repo_path, fs_yaml_file=fs_yaml_file).config
+    del config.state_path  # Worked out by the library, which does not take it back.
+    return config
+
+
 @functools.cache
 def supported() -> dict[str, Any]:
-    names: dict[str, Any] = {"BatchFeatureView": BatchFeatureView, "Feature": Feature}
+    names: dict[str, Any] = {
+        own.__name__: own for own in (BatchFeatureView, Feature, load_repo_config)
+    }
     names |= {name: functools.partial(Settings, type=kind) for name, kind in _STORE_TYPES.items()}
     for module in _MODULES:
         names |= _defined_in(module)
