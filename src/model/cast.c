@@ -59,6 +59,10 @@ static tiffin_status spell_number(caster c, tiffin_value value, tf_written_numbe
     if (value.kind == TIFFIN_STRING && number->ambiguous)
         return refuse(c, value, "could have a decimal comma or a thousands mark",
                       "; write it plainly, or set the source's decimal_mark to ',' or '.'");
+    if (value.kind == TIFFIN_STRING && number->plain.size == 0 && c.style.decimal_mark != 0 &&
+        number->decimal_mark != 0 && number->decimal_mark != c.style.decimal_mark)
+        return refuse(c, value, "does not fit the decimal mark of its column",
+                      "; write them all alike, or set the source's decimal_mark");
     return TIFFIN_OK;
 }
 

@@ -62,12 +62,19 @@ void tf_duck_set_error(tiffin_error *error, const char *message)
         const char *tail = strstr(message, tails[i]);
         size = tail ? TF_MIN(size, (size_t)(tail - message)) : size;
     }
-    tiffin_text kept = tf_text_trim((tiffin_text){message, size});
+    tiffin_text kept = tf_text_trim((tiffin_text){message, size}), rest = {"", 0};
+    /* A long line of CSV would crowd out the reason, which comes after it. */
+    const char *line = memmem(kept.data, kept.size, "Original Line:", strlen("Original Line:"));
+    const char *reason = line ? memrchr(line, '\n', (size_t)(kept.data + kept.size - line)) : NULL;
+    if (reason != NULL && reason - line > 100) {
+        rest = (tiffin_text){reason, (size_t)(kept.data + kept.size - reason)};
+        kept.size = (size_t)(line - kept.data) + 100;
+    }
     tf_error_set(error,
                  tf_starts_with(message, "Out of Memory") ? TIFFIN_NOMEM
                  : tf_starts_with(message, "IO Error")    ? TIFFIN_IO
                                                           : TIFFIN_INVALID,
-                 "%.*s", (int)TF_MIN(kept.size, 600), kept.data);
+                 "%.*s%.*s", (int)TF_MIN(kept.size, 600), kept.data, (int)rest.size, rest.data);
     for (char *c = error->message; (c = strchr(c, '\n')) != NULL;)
         *c = ' ';
     if (strstr(message, "CSV Error") != NULL || strstr(message, "CSV Parser") != NULL)

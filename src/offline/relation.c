@@ -116,10 +116,8 @@ tiffin_status tf_relation_set_columns(tf_relation *relation, size_t count, tf_ar
     return relation->names && relation->columns ? TIFFIN_OK : tf_no_memory(error);
 }
 
-/* Takes the columns that DuckDB finds in the first file. Those of other types, such as UUIDs, are
- * read as their text. */
-static tiffin_status describe(tf_engine *engine, tf_relation *relation, tf_arena *arena,
-                              tiffin_error *error)
+tiffin_status tf_relation_describe(tf_engine *engine, tf_relation *relation, tf_arena *arena,
+                                   tiffin_error *error)
 {
     tf_buffer sql = {0};
     tf_field *fields;
@@ -139,47 +137,6 @@ static tiffin_status describe(tf_engine *engine, tf_relation *relation, tf_arena
             return tf_no_memory(error);
     }
     return TIFFIN_OK;
-}
-
-/* DuckDB cannot tell a file with nothing in it from one that holds something other than objects. */
-static tiffin_status check_json_rows(tf_engine *engine, const tf_relation *relation,
-                                     tf_arena *arena, tiffin_error *error)
-{
-    tf_buffer sql = {0};
-    tiffin_rows odd;
-    tf_buffer_text(&sql, "SELECT row_number() OVER () AS n FROM read_json_objects(");
-    add_paths(relation->all, relation->files, 1, &sql);
-    tf_buffer_text(&sql, ", hive_partitioning=false) QUALIFY json_type(json) <> 'OBJECT' LIMIT 1");
-    TF_TRY(tf_query_rows(engine, &sql, arena, &odd, error));
-    return odd.row_count == 0
-               ? TIFFIN_OK
-               : tf_invalid(error, "row %lld is not a JSON object; mend or remove it",
-                            (long long)odd.columns[0].values[0].integer);
-}
-
-static tiffin_status open_json(tf_engine *engine, tf_relation *relation, tf_arena *arena,
-                               tiffin_error *error)
-{
-    relation->options = "records=true, sample_size=-1, map_inference_threshold=-1, "
-                        "field_appearance_threshold=0";
-    if (describe(engine, relation, arena, error) != TIFFIN_OK)
-        return strstr(error->message, "non-record")
-                   ? check_json_rows(engine, relation, arena, error)
-                   : tf_failure(error);
-    tf_buffer options = {0};
-    for (size_t i = 0; i < relation->column_count; i++) {
-        tiffin_kind kind = relation->columns[i].type->kind;
-        bool strings = kind == TIFFIN_STRING || kind == TIFFIN_DATE || kind == TIFFIN_TIMESTAMP;
-        relation->columns[i].typing = strings               ? TF_TEXT_OR_TIMES
-                                      : kind == TIFFIN_JSON ? TF_TEXT
-                                                            : TF_TEXT_OF_TYPE;
-        tf_buffer_text(&options, i == 0 ? "records=true, columns={" : ", ");
-        tf_sql_string(&options, relation->names[i]);
-        tf_buffer_text(&options, ": 'VARCHAR'");
-    }
-    tf_buffer_char(&options, '}');
-    relation->options = tf_buffer_to_arena(&options, arena);
-    return relation->options ? TIFFIN_OK : tf_no_memory(error);
 }
 
 typedef struct {
@@ -215,10 +172,10 @@ static tiffin_status open_relation(opener *o, const size_t *files, size_t count)
     if (first->format != TF_PARQUET && first->size == 0)
         return TIFFIN_OK;
     tiffin_status status = first->format == TF_PARQUET
-                               ? describe(o->engine, &relation, o->arena, o->error)
+                               ? tf_relation_describe(o->engine, &relation, o->arena, o->error)
                            : first->format == TF_CSV
                                ? tf_csv_open(o->engine, first->path, o->arena, &relation, o->error)
-                               : open_json(o->engine, &relation, o->arena, o->error);
+                               : tf_json_lines_open(o->engine, &relation, o->arena, o->error);
     if (status == TIFFIN_INVALID && first->format == TF_PARQUET &&
         tf_format_of(first->path) == TF_NO_FORMAT)
         tf_fail_with(o->error, "; if it is CSV or JSON Lines, end its name in .csv or .jsonl, or "

@@ -47,6 +47,12 @@ void tf_relation_from(const tf_relation *relation, const size_t *files, size_t c
 /* For the readers of each format. */
 tiffin_status tf_relation_set_columns(tf_relation *relation, size_t count, tf_arena *arena,
                                       tiffin_error *error);
+/* Takes the columns that DuckDB finds in the first file. Those of other types, such as UUIDs, are
+ * read as their text. */
+tiffin_status tf_relation_describe(tf_engine *engine, tf_relation *relation, tf_arena *arena,
+                                   tiffin_error *error);
+tiffin_status tf_json_lines_open(tf_engine *engine, tf_relation *relation, tf_arena *arena,
+                                 tiffin_error *error);
 tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena,
                           tf_relation *relation, tiffin_error *error);
 

@@ -27,17 +27,30 @@ static tiffin_status see_rows(void *context, const tf_source_rows *rows, tiffin_
     return TIFFIN_OK;
 }
 
-/* For a column whose own values do not show it: the decimal mark of its files, if they agree. */
+/* The decimal mark that every file shows as a whole, or 0. */
 static char mark_of_files(const tf_source *source)
 {
-    char mark = 0;
-    for (size_t i = 0; i < source->relation_count; i++) {
-        char shown = source->relations[i].decimal_mark;
-        if (source->relations[i].csv_width == 0 || (shown != 0 && mark != 0 && shown != mark))
+    for (size_t i = 1; i < source->relation_count; i++)
+        if (source->relations[i].decimal_mark != source->relations[0].decimal_mark)
             return 0;
-        mark = (char)(shown ? shown : mark);
-    }
-    return mark;
+    return source->relations[0].decimal_mark;
+}
+
+/* Whether a decimal comma that one file shows might not hold for another. */
+static bool doubts_comma(const tf_source *source, const tf_survey *seen)
+{
+    bool one_csv_file = source->relation_count == 1 && source->relations->csv_width > 0;
+    return seen->style.decimal_mark == ',' && source->definition->style.decimal_mark == 0 &&
+           !one_csv_file && mark_of_files(source) != ',';
+}
+
+/* Given all of a column. Rather than take 1.234 for over a thousand, it has 1,5 refused. */
+static void settle_mark(const tf_source *source, tf_survey *seen)
+{
+    if (seen->style.decimal_mark == 0)
+        seen->style.decimal_mark = mark_of_files(source);
+    else if (seen->pointed > 0 && doubts_comma(source, seen))
+        seen->style.decimal_mark = '.';
 }
 
 /* Surveys each column to the depth that `wanted` gives for it, unless that has been done. */
@@ -61,8 +74,8 @@ static tiffin_status survey(tf_source *source, const tf_survey_depth *wanted, ti
             column->survey = (tf_survey){.style = source->definition->style};
             for (size_t worker = 0; worker < workers; worker++)
                 tf_survey_merge(&column->survey, &s.surveys[worker * s.count + i]);
-            if (depth == TF_SURVEYED_ALL && column->survey.style.decimal_mark == 0)
-                column->survey.style.decimal_mark = mark_of_files(source);
+            if (depth == TF_SURVEYED_ALL)
+                settle_mark(source, &column->survey);
         }
     }
     return TIFFIN_OK;
@@ -109,8 +122,9 @@ tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const t
     TF_TRY(survey(source, wanted, error));
     for (size_t i = 0; i < source->column_count; i++) {
         const tf_survey *top = &source->columns[i].survey;
-        if (wanted[i] && ((top->needs_order && !top->style.date_order) ||
-                          (top->pointed + top->commaed > 0 && !top->style.decimal_mark)))
+        if (wanted[i] &&
+            ((top->needs_order && !top->style.date_order) || doubts_comma(source, top) ||
+             (top->pointed + top->commaed > 0 && !top->style.decimal_mark)))
             wanted[i] = TF_SURVEYED_ALL;
     }
     TF_TRY(survey(source, wanted, error));
@@ -129,12 +143,32 @@ static const tf_type *type_in(const tf_source *source, const tf_relation_column 
     return tf_type_of(tf_survey_kind(&source->columns[column].survey, in->typing == TF_TEXT));
 }
 
+static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text,
+                            tf_arena *arena);
+
+/* For two types of one kind. */
+static const tf_type *wider_alike(const tf_type *a, const tf_type *b, tf_arena *arena)
+{
+    tf_type *both =
+        a->kind == TIFFIN_DECIMAL || a->kind == TIFFIN_LIST ? TF_NEW(arena, tf_type, 1) : NULL;
+    if (both == NULL)
+        return a->members != NULL && b->member_count > a->member_count ? b : a;
+    int whole_digits = TF_MAX(a->precision - a->scale, b->precision - b->scale);
+    both->kind = a->kind;
+    both->scale = TF_MAX(a->scale, b->scale);
+    both->precision = TF_MIN(whole_digits + both->scale, (int)TF_DECIMAL_DIGITS_MAX);
+    if (a->kind == TIFFIN_LIST)
+        both->element = wider(a->element, b->element, &(tf_survey){0}, arena);
+    return both;
+}
+
 /* The type for a column that files disagree on. Where none holds both, the first stands, and the
  * values that do not fit it are named when they are read. */
-static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text)
+static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text,
+                            tf_arena *arena)
 {
     if (a == NULL || a->kind == b->kind)
-        return a ? a : b;
+        return a ? wider_alike(a, b, arena) : b;
     /* A column of nothing but nulls is taken for text, so only words speak for a String. */
     if (a->kind == TIFFIN_STRING || b->kind == TIFFIN_STRING) {
         bool has_words = text->values > 0 && tf_survey_kind(text, true) == TIFFIN_STRING;
@@ -190,7 +224,8 @@ tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t c
             const tf_relation_column *in =
                 tf_source_column_in(source, &source->relations[j], columns[i]);
             if (in != NULL)
-                out[i].type = wider(out[i].type, type_in(source, in, columns[i]), &column->survey);
+                out[i].type = wider(out[i].type, type_in(source, in, columns[i]), &column->survey,
+                                    source->arena);
         }
     }
     return TIFFIN_OK;
@@ -220,12 +255,14 @@ void tf_source_typed(const tf_source *source, const tf_relation *relation, size_
         tf_sql_from_carrier(sql, type);
 }
 
-/* A column that is only passed through stays text rather than fail for being ambiguous. */
+/* A column that is only passed through stays text rather than fail for being ambiguous, or for
+ * a time such as 9999-12-31 00:00. */
 static bool stays_text(const tf_source *source, size_t column, const char *const *as_text,
                        size_t count)
 {
     const tf_survey *survey = &source->columns[column].survey;
     return tf_column_index(source->names[column], as_text, count) < count ||
+           (survey->out_of_range && survey->times > 0) ||
            (survey->needs_order && !survey->style.date_order) ||
            (survey->commaed > 0 && !survey->style.decimal_mark);
 }

@@ -65,6 +65,8 @@ void tf_survey_see(tf_survey *survey, tiffin_text text)
     survey->date_like += reading != TF_TIME_MALFORMED || is_date_like(text);
     if (reading == TF_TIME_MALFORMED)
         return;
+    tiffin_time instant;
+    survey->out_of_range |= !tf_time_from_days(time.days, time.nanos, &instant);
     survey->times += time.has_clock;
     survey->dates += !time.has_clock;
     survey->needs_order |= reading == TF_TIME_AMBIGUOUS;
@@ -84,6 +86,7 @@ void tf_survey_merge(tf_survey *survey, const tf_survey *other)
     survey->times += other->times;
     survey->date_like += other->date_like;
     survey->needs_order |= other->needs_order;
+    survey->out_of_range |= other->out_of_range;
     if (survey->style.date_order == TF_ORDER_UNKNOWN)
         survey->style.date_order = other->style.date_order;
     if (survey->style.decimal_mark == 0)

@@ -3,6 +3,7 @@
 import gzip
 import os
 from datetime import date
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -113,6 +114,19 @@ def test_the_same_table_written_otherwise(repo, files):
         zstandard=[{"a.csv.zst": pa.compress(b"id\n1\n", "zstd", True)}, r"a\.csv\.zst.*gzip"],
         cut_json=[{"a.jsonl": '{"id": 1, "x": 5}\n{"id": 2, "x":'}, r"a\.jsonl.*Malformed"],
         not_an_object=[{"a.jsonl": '{"id": 1, "x": 5}\n7\n'}, r"a\.jsonl: row 2"],
+        nameless_member=[
+            {"a.jsonl": '{"id": 1, "x": 5}', "b.jsonl": '{"id": 2, "": 6}'},
+            r"b\.jsonl: row 1",
+        ],
+        letter_case=[
+            {"a.jsonl": '{"id": 1, "x": 5}\n{"id": 2, "X": 6}'},
+            r"row 2 spells 'x' as 'X'",
+        ],
+        long_bad_line=[f"id,x\n1,{'a' * 5000},b\n", r"a\.csv.*Line: 2.*Columns: 2 Found: 3"],
+        marks_of_two_files=[
+            {"a.csv": "id;x\n1;1,5\n", "b.csv": "id,x\n2,1.234\n"},
+            r"a\.csv, row 1.*decimal mark",
+        ],
         cut_parquet=[
             {"a.parquet": parquet(id=[1], x=[5]), "b.parquet": parquet(id=[2], x=[6])[:-9]},
             r"b\.parquet",
@@ -122,7 +136,7 @@ def test_the_same_table_written_otherwise(repo, files):
         delta_table=[{"a.parquet": parquet(id=[1]), "_delta_log/0.json": "{}"}, "Delta"],
     ),
 )
-def test_a_file_that_would_lose_rows_is_refused(repo, files, words):
+def test_a_file_that_would_be_misread_is_refused(repo, files, words):
     with pytest.raises(TiffinError, match=words):
         read(repo, files)
 
@@ -173,6 +187,21 @@ def test_what_cannot_be_read_is_named(repo):
         integer_then_float=[
             {"a.parquet": parquet(id=[1], x=[5]), "b.parquet": parquet(id=[2], x=[0.5])},
             [5.0, 0.5],
+        ],
+        wider_decimal=[
+            {
+                "a.parquet": parquet(id=[1], x=[Decimal("10.5")]),
+                "b.parquet": parquet(id=[2], x=[Decimal("0.25")]),
+            },
+            [Decimal("10.50"), Decimal("0.25")],
+        ],
+        empty_list_first=[
+            {"a.parquet": parquet(id=[1], x=[[]]), "b.parquet": parquet(id=[2], x=[[5]])},
+            [[], [5]],
+        ],
+        member_added_later=[
+            {"a.jsonl": '{"id":1,"x":{"a":1}}', "b.jsonl": '{"id":2,"x":{"a":2,"b":3}}'},
+            [{"a": 1, "b": None}, {"a": 2, "b": 3}],
         ],
         column_added_later=[{"a.csv": "id,y\n1,1\n", "b.csv": "id,x\n2,5\n"}, [None, 5]],
         duckdbs_own_names=[
@@ -317,6 +346,13 @@ def test_an_entity_file_keeps_its_rows_and_values(repo):
         {"id": 1, "column_3": 9, "code": "007", "k": 7},
         {"id": None, "column_3": None, "code": None, "k": None},
     ]
+
+
+def test_a_time_out_of_range_matters_only_as_the_rows_time(repo):
+    (row,) = read_entities(repo, "id,event_timestamp,until\n1,2024-05-01 00:00,9999-12-31 00:00\n")
+    assert row == {"id": 1, "event_timestamp": MAY, "until": "9999-12-31 00:00", "k": 7}
+    with pytest.raises(InvalidError, match=r"row 2: column 'event_timestamp'.*out of range"):
+        read_entities(repo, "id,event_timestamp\n1,2024-05-01 00:00\n1,9999-12-31 00:00\n")
 
 
 def test_nested_json_passes_through_an_entity_file(repo):
