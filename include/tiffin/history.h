@@ -6,7 +6,7 @@
  *    "added", "duplicates"}
  * and, where they apply: "reason", "source", "rows_read", "out_of_range", "erased" (rows left out
  * for either reason), "reverts", "reverted_by", "removed", "restored", and "statistics":
- * {feature: {"nulls", "nans", "min", "max", "mean", "stddev", "distinct"}}. */
+ * {feature: {"nulls", "nans", "min", "max", "mean", "stddev"}}. */
 #ifndef TIFFIN_HISTORY_H
 #define TIFFIN_HISTORY_H
 

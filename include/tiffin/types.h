@@ -32,7 +32,7 @@ typedef struct {
 typedef int64_t tiffin_time;
 
 #define TIFFIN_NO_TIME INT64_MIN
-#define TIFFIN_TIME_MIN (INT64_MIN + 2) /* 1677-09-21 */
+#define TIFFIN_TIME_MIN (INT64_MIN + 3) /* 1677-09-21 */
 #define TIFFIN_TIME_MAX (INT64_MAX - 1) /* 2262-04-11 */
 
 /* These numbers are stored, so they never change. */

@@ -136,7 +136,18 @@ static tiffin_status take_view(tf_catalog *catalog, const json_t *definition, co
     view->has_past = json_is_true(json_object_get(state, "has_past"));
     TF_TRY(tf_json_read_duration(definition, "ttl", &view->ttl, error));
 
-    json_t *source;
+    view->definition = (json_t *)definition;
+    view->sql = tf_json_string(definition, "sql");
+    view->keyless = tf_is_keyless(definition);
+    view->tombstones = &catalog->tombstones;
+    json_t *as_of = json_object_get(definition, "as_of"), *source, *field;
+    view->as_of = as_of ? (uint64_t)json_integer_value(as_of) : INT64_MAX - 1;
+    view->history = json_object_get(definition, "history") ? tf_json_string(definition, "history") : view->name;
+    size_t i;
+    json_array_foreach (json_object_get(definition, "schema"), i, field)
+        view->has_checks |= json_object_get(field, "not_null") || json_object_get(field, "min") ||
+                            json_object_get(field, "max") || json_object_get(field, "values");
+
     TF_TRY(tf_view_file_source(catalog->objects, definition, &source, error));
     tf_file_source_parse(source, &view->source);
     if (!tf_same(view->source.name, tf_json_string(definition, "source")))
@@ -198,6 +209,15 @@ tiffin_status tf_catalog_new(json_t *objects, json_t *states, uint64_t revision,
     return TIFFIN_OK;
 }
 
+tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project, tiffin_error *error)
+{
+    tf_graves *lists;
+    TF_TRY(tf_graves_parse(tombstones, project, &catalog->arena, &lists, &catalog->tombstones.count, error));
+    catalog->tombstones.lists = lists;
+    catalog->buried = json_incref(tombstones);
+    return TIFFIN_OK;
+}
+
 tf_catalog *tf_catalog_retain(tf_catalog *catalog)
 {
     catalog->references++;
@@ -209,6 +229,7 @@ void tf_catalog_release(tf_catalog *catalog)
     if (catalog == NULL || atomic_fetch_sub(&catalog->references, 1) > 1)
         return;
     json_decref(catalog->objects);
+    json_decref(catalog->buried);
     tf_arena_free(&catalog->arena);
     free(catalog);
 }

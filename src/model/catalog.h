@@ -8,6 +8,7 @@
 #include "model/definition.h"
 #include "model/key.h"
 #include "model/row.h"
+#include "model/tombstone.h"
 
 typedef struct {
     const char *name;
@@ -26,6 +27,11 @@ typedef struct {
 } tf_feature;
 
 typedef struct {
+    const tf_graves *lists;
+    size_t count;
+} tf_tombstones;
+
+typedef struct {
     const char *name;
     const tf_feature *keys;     /* In name order. */
     const tf_field *key_fields; /* The same. */
@@ -36,8 +42,17 @@ typedef struct {
     const char *created_field;   /* May be NULL. */
     int64_t ttl;                 /* Nanoseconds; 0 for none. */
     bool online;
-    tf_file_source source;
+    bool has_checks;
+    json_t *definition;
+
+    tf_file_source source;   /* Its path is NULL if there is none. */
     const char *push_source; /* May be NULL. */
+    const char *sql;         /* Of a derived view. */
+    bool keyless;            /* It has neither a source nor a key, so it is only a table. */
+    /* Whose history it reads, and up to which arrival. Only a pinned view's are not its own and now. */
+    const char *history;
+    uint64_t as_of;
+    const tf_tombstones *tombstones; /* May be NULL. */
 
     tf_layout layout; /* With the slots of removed features, which are written as null. */
     /* The time of the apply that last changed what stored rows mean. A row of another generation
@@ -62,17 +77,21 @@ typedef struct {
     atomic_size_t references;
     uint64_t revision;
     tf_arena arena;
-    json_t *objects;      /* Kind, then name, to definition. */
+    json_t *objects; /* Kind, then name, to definition. */
+    json_t *buried; /* The tombstones as stored. May be NULL. */
     const tf_view *views; /* In name order, as are the next. */
     size_t view_count;
     const tf_on_demand_view *on_demand_views;
     size_t on_demand_count;
+    tf_tombstones tombstones;
 } tf_catalog;
 
 /* `objects` maps kind, then name, to a resolved definition, and `states` maps a view's name to its
  * state. The catalog keeps a reference to the first. */
 tiffin_status tf_catalog_new(json_t *objects, json_t *states, uint64_t revision, tf_catalog **out,
                              tiffin_error *error);
+/* Adds the stored tombstones, before the catalog is shared. */
+tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project, tiffin_error *error);
 tf_catalog *tf_catalog_retain(tf_catalog *catalog);
 void tf_catalog_release(tf_catalog *catalog); /* Accepts NULL. */
 

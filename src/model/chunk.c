@@ -1,5 +1,7 @@
 #include "model/chunk.h"
 
+#include "base/text.h"
+
 tiffin_status tf_shape_new(const tf_view *view, const tf_feature *const *features,
                            size_t feature_count, tf_arena *arena, tf_shape *out,
                            tiffin_error *error)
@@ -52,14 +54,60 @@ tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns,
     return out->keys ? TIFFIN_OK : tf_no_memory(error);
 }
 
-void tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival)
+tiffin_status tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival,
+                              tf_arena *arena, tiffin_error *error)
 {
+    uint64_t *deliveries = TF_UNSET(arena, uint64_t, chunk->rows);
+    if ((chunk->deliveries = deliveries) == NULL)
+        return tf_no_memory(error);
     chunk->origin = origin;
     for (size_t row = 0; row < chunk->rows; row++) {
+        deliveries[row] = arrival;
         chunk->ranks[row].sequence = arrival + row;
-        if (view->timestamp_field == NULL)
+        if (view->timestamp_field == NULL && !tf_chunk_hides(chunk, row))
             chunk->ranks[row].event = (tiffin_time)arrival;
     }
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_chunk_hide(tf_chunk *chunk, size_t row, tf_arena *arena, tiffin_error *error)
+{
+    if (chunk->hidden == NULL && (chunk->hidden = TF_NEW(arena, bool, chunk->rows)) == NULL)
+        return tf_no_memory(error);
+    chunk->hidden[row] = true;
+    chunk->ranks[row].event = TIFFIN_NO_TIME;
+    return TIFFIN_OK;
+}
+
+/* False unless the chunk has every column that the tombstones go by. */
+static bool find_vectors(const tf_chunk *chunk, const tf_shape *shape, const tf_graves *graves, tf_vector *out)
+{
+    size_t count = shape->view->keyless ? shape->count : shape->view->key_count;
+    for (size_t i = 0; i < graves->name_count; i++) {
+        size_t field = 0;
+        while (field < count && !tf_text_is(tf_text(shape->fields[field].name), graves->names[i]))
+            field++;
+        if (field == count)
+            return false;
+        out[i] = chunk->vectors[field];
+    }
+    return true;
+}
+
+tiffin_status tf_chunk_hide_erased(tf_chunk *chunk, const tf_shape *shape, tf_arena *arena, tiffin_error *error)
+{
+    const tf_tombstones *tombstones = shape->view->tombstones;
+    for (size_t i = 0; tombstones != NULL && i < tombstones->count; i++) {
+        tf_vector keys[TF_KEYS_MAX];
+        size_t rows = find_vectors(chunk, shape, &tombstones->lists[i], keys) ? chunk->rows : 0;
+        for (size_t row = 0; row < rows; row++) {
+            bool erased;
+            TF_TRY(tf_graves_hold(&tombstones->lists[i], keys, row, arena, &erased, error));
+            if (erased)
+                TF_TRY(tf_chunk_hide(chunk, row, arena, error));
+        }
+    }
+    return TIFFIN_OK;
 }
 
 const tf_vector *tf_chunk_slots(const tf_chunk *chunk, const tf_view *view, tf_arena *arena)

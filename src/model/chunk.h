@@ -30,7 +30,11 @@ static inline bool tf_shape_is_optional(const tf_shape *shape, size_t field)
 typedef struct {
     size_t rows;
     tf_origin origin;
-    size_t file;               /* Of a source's rows: its place in name order. */
+    /* Of rows from a file: its place among the source's or the segments, and theirs in it. */
+    size_t file;
+    const int64_t *row_numbers;
+    const uint64_t *deliveries; /* Of rows that a view owns: the arrival of each. */
+    bool *hidden;               /* NULL if no row is. */
     const tf_vector *vectors;  /* One for each field of the shape. */
     const tf_vector *features; /* The last of those. */
     const tiffin_text *keys;   /* `data` is NULL for a null key. */
@@ -43,11 +47,22 @@ tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns,
                                const tf_style *styles, size_t rows, tf_arena *arena, tf_chunk *out,
                                size_t *bad_row, tiffin_error *error);
 
-/* Gives rows that did not come from a file their places. In a static view, arrival is event time.
- */
-void tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival);
+/* Gives the rows of one push their places. In a static view, arrival is event time. */
+tiffin_status tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival,
+                              tf_arena *arena, tiffin_error *error);
 
-/* A row with a null key or time matches nothing. */
+/* A hidden row is not there at all: it was erased, or is not in the version being read. */
+static inline bool tf_chunk_hides(const tf_chunk *chunk, size_t row)
+{
+    return chunk->hidden != NULL && chunk->hidden[row];
+}
+
+tiffin_status tf_chunk_hide(tf_chunk *chunk, size_t row, tf_arena *arena, tiffin_error *error);
+
+/* Hides the rows of erased entities: by their keys, or in a keyless view by any column. */
+tiffin_status tf_chunk_hide_erased(tf_chunk *chunk, const tf_shape *shape, tf_arena *arena, tiffin_error *error);
+
+/* A row with a null key or time matches nothing, nor does a hidden one. */
 static inline bool tf_chunk_row_counts(const tf_chunk *chunk, size_t row)
 {
     return chunk->keys[row].data != NULL && chunk->ranks[row].event != TIFFIN_NO_TIME;

@@ -51,6 +51,9 @@ tiffin_status tf_objects_need(const json_t *objects, tf_object_kind kind, const 
 tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, json_t **out,
                                   tiffin_error *error)
 {
+    *out = NULL;
+    if (json_object_get(view, "source") == NULL)
+        return TIFFIN_OK;
     TF_TRY(tf_objects_need(objects, TF_SOURCES, tf_json_string(view, "source"), out, error));
     const char *batch_source = tf_json_string(*out, "batch_source");
     if (batch_source != NULL)
@@ -79,4 +82,17 @@ bool tf_is_join_key(const json_t *view, const char *name)
         if (tf_same(json_string_value(key), name))
             return true;
     return false;
+}
+
+bool tf_is_feature(const json_t *view, const char *name)
+{
+    return !tf_is_join_key(view, name) &&
+           (json_object_get(view, "source") != NULL ||
+            (!tf_same(name, tf_json_string(view, "timestamp_field")) &&
+             !tf_same(name, tf_json_string(view, "created_timestamp_column"))));
+}
+
+bool tf_is_keyless(const json_t *view)
+{
+    return json_object_get(view, "source") == NULL && json_array_size(json_object_get(view, "join_keys")) == 0;
 }

@@ -40,13 +40,21 @@ tiffin_status tf_document_read(json_t *document, json_t *objects, tiffin_error *
 /* The normal form of one feature service. */
 tiffin_status tf_service_read(json_t *written, json_t **out, tiffin_error *error);
 
-/* The file source behind a view: its own, or its push source's. */
+/* The normal form of a list of fields, each with its type. */
+tiffin_status tf_schema_read(json_t *written, json_t **out, tiffin_error *error);
+/* The normal form of one file source. */
+tiffin_status tf_file_source_read(json_t *written, json_t **out, tiffin_error *error);
+
+/* The file source behind a view: its own, or its push source's. NULL if it has none. */
 tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, json_t **out,
                                   tiffin_error *error);
 
 /* The entry of that name in a definition's "schema", or NULL. */
 json_t *tf_schema_field(const json_t *definition, const char *name);
 bool tf_is_join_key(const json_t *view, const char *name);
+/* A view with no source lists its time columns among its fields, and they are not features. */
+bool tf_is_feature(const json_t *view, const char *name);
+bool tf_is_keyless(const json_t *view);
 
 /* What a resolved view's stored rows look like, given what they looked like before (NULL for a new
  * view): {"generation", "has_past", "meaning", "slots"}. Adding or removing a feature keeps the

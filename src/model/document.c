@@ -83,6 +83,18 @@ static tiffin_status scalar_as_text(reader *r, json_t *scalar, const char *key, 
     return made(r, *out, out);
 }
 
+static tiffin_status scalar(reader *r, json_t *written, const property *rule, json_t **out)
+{
+    return scalar_as_text(r, json_object_get(written, rule->key), rule->key, out);
+}
+
+static tiffin_status true_flag(reader *r, json_t *written, const property *rule, json_t **out)
+{
+    TF_TRY(flag(r, written, rule, out));
+    *out = json_is_true(*out) ? *out : NULL;
+    return TIFFIN_OK;
+}
+
 /* One text stands for a list of one. */
 static tiffin_status texts(reader *r, json_t *written, const property *rule, json_t **out)
 {
@@ -232,7 +244,7 @@ static tiffin_status claim_field_name(reader *r, json_t *taken, const char *fiel
 static tiffin_status schema(reader *r, json_t *written, const property *rule, json_t **out)
 {
     const property rules[] = {
-        {"name", name, true}, {"dtype", dtype, rule->required}, DESCRIBED, {0}};
+        {"name", name, true}, {"dtype", dtype, rule->required}, {"not_null", true_flag}, {"min", scalar}, {"max", scalar}, {"values", texts}, DESCRIBED, {0}};
     json_t *given = json_object_get(written, rule->key), *entry;
     if (!json_is_array(given) || json_array_size(given) > TF_SLOTS_MAX)
         return tf_invalid(r->error,
@@ -340,7 +352,7 @@ static tiffin_status read_source(reader *r, json_t *written, json_t **out)
         {"file_format", text, .choices = {"parquet", "csv", "jsonl"}},
         {"timestamp_field", text},
         {"created_timestamp_column", text},
-        {"static", flag},
+        {"static", true_flag},
         {"field_mapping", mapping},
         {"columns", mapping},
         {"null_values", texts},
@@ -361,9 +373,7 @@ static tiffin_status read_source(reader *r, json_t *written, json_t **out)
     if (type != NULL)
         TF_TRY(text(r, written, &file_rules[1], &checked));
     TF_TRY(read_mapping(r, written, file_rules, out));
-    if (!json_is_true(json_object_get(*out, "static")))
-        json_object_del(*out, "static");
-    else if (json_object_get(*out, "timestamp_field") != NULL)
+    if (json_object_get(*out, "static") != NULL && json_object_get(*out, "timestamp_field") != NULL)
         return tf_invalid(r->error,
                           "a static source has no timestamp_field; remove one of the two");
     TF_TRY(set_default(r, *out, "name", json_incref(json_object_get(*out, "path"))));
@@ -373,8 +383,7 @@ static tiffin_status read_source(reader *r, json_t *written, json_t **out)
 static tiffin_status read_view(reader *r, json_t *written, json_t **out)
 {
     static const property rules[] = {{"name", name, true},
-                                     {"entities", texts},
-                                     {"source", source, true},
+                                     {"entities", texts}, {"primary_key", texts}, {"source", source}, {"sql", text}, {"inputs", texts},
                                      {"schema", schema},
                                      {"ttl", duration},
                                      {"online", flag},
@@ -383,15 +392,19 @@ static tiffin_status read_view(reader *r, json_t *written, json_t **out)
                                      {"enable_validation", flag},
                                      {"label_view", anything},
                                      {"join_keys", derived},
-                                     {"timestamp_field", derived},
-                                     {"created_timestamp_column", derived},
+                                     {"timestamp_field", text}, {"created_timestamp_column", text}, {"static", true_flag},
                                      DESCRIBED,
                                      {0}};
     TF_TRY(read_mapping(r, written, rules, out));
-    if (tf_json_get(written, "join_keys") == NULL &&
-        (tf_json_get(written, "timestamp_field") ||
-         tf_json_get(written, "created_timestamp_column")))
-        return tf_invalid(r->error, "the time columns belong to the source; move them there");
+    bool timed = json_object_get(*out, "timestamp_field") || json_object_get(*out, "created_timestamp_column");
+    bool described = tf_json_get(written, "join_keys") != NULL;
+    if (json_object_get(*out, "source") != NULL &&
+        ((timed && !described) || json_object_get(*out, "static") || json_object_get(*out, "sql")))
+        return tf_invalid(r->error, "a view with a source takes its time columns from it, and has no sql");
+    if (timed && json_object_get(*out, "static") != NULL)
+        return tf_invalid(r->error, "a static view has no time columns; remove one or the other");
+    if ((json_object_get(*out, "sql") == NULL) != (json_object_get(*out, "inputs") == NULL))
+        return tf_invalid(r->error, "a derived view needs both its 'sql' and the 'inputs' that it reads");
     TF_TRY(set_default(r, *out, "entities", json_array()));
     TF_TRY(set_default(r, *out, "schema", json_array()));
     return set_default(r, *out, "online", json_true());
@@ -492,5 +505,21 @@ tiffin_status tf_service_read(json_t *written, json_t **out, tiffin_error *error
         return tf_no_memory(error);
     TF_TRY(read_service(&(reader){objects, error}, written, &service));
     *out = json_incref(service);
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_schema_read(json_t *written, json_t **out, tiffin_error *error)
+{
+    json_auto_t *holder = json_pack("{s:O}", "schema", written), *fields = NULL;
+    TF_TRY(schema(&(reader){NULL, error}, holder, &(property){"schema", schema, true}, &fields));
+    *out = fields ? json_incref(fields) : json_array();
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_file_source_read(json_t *written, json_t **out, tiffin_error *error)
+{
+    json_auto_t *definition = NULL;
+    TF_TRY(read_source(&(reader){NULL, error}, written, &definition));
+    *out = json_incref(definition);
     return TIFFIN_OK;
 }

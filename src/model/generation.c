@@ -36,7 +36,8 @@ static tiffin_status describe_view(const json_t *view, const json_t *source, jso
     json_t *field;
     json_array_foreach (json_object_get(view, "schema"), i, field) {
         const char *name = tf_json_string(field, "name");
-        TF_TRY(tf_json_set(tf_is_join_key(view, name) ? json_object_get(meaning, "keys") : features,
+        if (tf_is_join_key(view, name) || tf_is_feature(view, name))
+            TF_TRY(tf_json_set(tf_is_join_key(view, name) ? json_object_get(meaning, "keys") : features,
                            name, describe_field(field, source), error));
     }
     return TIFFIN_OK;
@@ -79,7 +80,7 @@ tiffin_status tf_view_next_state(const json_t *view, const json_t *source, json_
                                  json_t **out, tiffin_error *error)
 {
     json_auto_t *meaning =
-        json_pack("{s:{},s:s?,s:s?,s:s?}", "keys", "event",
+        json_pack("{s:{},s:s*,s:s?,s:s?,s:s?}", "keys", "sql", tf_json_string(view, "sql"), "event",
                   origin_of(source, tf_json_string(view, "timestamp_field")), "created",
                   origin_of(source, tf_json_string(view, "created_timestamp_column")), "date_order",
                   tf_json_string(source, "date_order"));

@@ -4,8 +4,10 @@
 
 #include "tiffin/types.h"
 
-/* The event time of a static source's rows: before every real time. */
-#define TF_ALWAYS (INT64_MIN + 1)
+/* Two event times from before every real one: that of a static source's rows, and below it that of
+ * the rows that a static view owns, when they stand in as a key's first version. */
+#define TF_ALWAYS (INT64_MIN + 2)
+#define TF_BACKDATED (INT64_MIN + 1)
 
 /* These numbers are stored. */
 typedef enum {
@@ -61,7 +63,7 @@ static inline bool tf_stamp_replaces(const tf_stamp *incoming, const tf_stamp *s
 /* Whether an event is too old to be seen at `now`. A TTL of 0 never expires. */
 static inline bool tf_expired(tiffin_time event, int64_t ttl, tiffin_time now)
 {
-    return ttl != 0 && event != TF_ALWAYS && event < now &&
+    return ttl != 0 && event > TF_ALWAYS && event < now &&
            (uint64_t)now - (uint64_t)event > (uint64_t)ttl;
 }
 

@@ -1,172 +1,257 @@
 #include "offline/history.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
-#include "base/text.h"
-
-/* Sequences, from the lowest: backdated pushes, counting down; a source's rows, by file and row;
- * arrivals. */
-#define FIRST_SOURCE_ROW (TF_FIRST_ARRIVAL / 2)
+/* A source's rows rank by file, then row, and below every arrival. */
 enum { ROW_BITS = 39 };
-_Static_assert(TF_FILES_MAX < FIRST_SOURCE_ROW >> ROW_BITS, "source rows must rank below arrivals");
+_Static_assert(TF_FILES_MAX < TF_FIRST_ARRIVAL >> ROW_BITS, "source rows must rank below arrivals");
 
 tiffin_status tf_history_open(const tf_config *config, tf_registry *registry, const tf_shape *shape,
-                              tf_arena *arena, tf_history *out, tiffin_error *error)
+                              const tf_file_source *definition, const char *base, tf_arena *arena,
+                              tf_history *out, tiffin_error *error)
 {
-    const tf_file_source *source = &shape->view->source;
-    *out = (tf_history){.registry = registry, .shape = *shape, .arena = arena};
-    TF_TRY(
-        tf_files_list(config->repo_path, source->path, source->format, arena, &out->files, error));
-    return tf_tail_end(registry, &out->tail_end, error);
+    *out = (tf_history){.registry = registry, .shape = *shape, .definition = *definition, .arena = arena};
+    if (definition->path != NULL)
+        TF_TRY(tf_files_list(base, definition->path, definition->format, arena, &out->files, error));
+    if (registry == NULL)
+        return TIFFIN_OK;
+    out->shelf = (tf_shelf){config, NULL, tf_shelf_folder(config, shape->view->history, arena), &out->shape};
+    if (out->shelf.folder == NULL)
+        return tf_no_memory(error);
+    return tf_ledger_load(registry, shape->view->history, NULL, arena, &out->ledger, error);
 }
 
 tiffin_status tf_history_prepare(tf_history *history, tf_engine *engine, tiffin_error *error)
 {
     const tf_shape *shape = &history->shape;
-    history->engine = engine;
+    history->engine = history->shelf.engine = engine;
+    if (history->files.count == 0)
+        return TIFFIN_OK;
     history->columns = TF_NEW(history->arena, size_t, shape->count);
     history->styles = TF_NEW(history->arena, tf_style, shape->count);
     if (history->columns == NULL || history->styles == NULL)
         return tf_no_memory(error);
-    TF_TRY(tf_source_open(engine, &shape->view->source, &history->files, history->arena,
-                          &history->source, error));
+    TF_TRY(tf_source_open(engine, &history->definition, &history->files, history->arena, &history->source, error));
     for (size_t i = 0; i < shape->count; i++)
         TF_TRY(tf_source_find(history->source, shape->fields[i].name, &history->columns[i], error));
-    return tf_source_styles(history->source, history->columns, shape->fields, shape->count,
-                            history->styles, error);
+    return tf_source_styles(history->source, history->columns, shape->fields, shape->count, history->styles, error);
 }
 
-/* ---- The tail ---- */
-
-/* Times go by their role, under names that no field can have. */
-static const char *stored_name(const tf_shape *shape, size_t field)
+static tf_source_scan scan_of(const tf_history *history, const bool *files)
 {
-    if (field < shape->view->key_count || field >= shape->first_feature)
-        return shape->fields[field].name;
-    return tf_shape_is_optional(shape, field) ? ":created" : ":event";
+    const tf_view *view = history->shape.view;
+    return (tf_source_scan){history->columns, history->shape.count,
+                            view->key_count + (view->timestamp_field != NULL), files};
 }
 
-tiffin_status tf_tail_encode(const tf_shape *shape, const tf_chunk *chunk, tf_arena *arena,
-                             tiffin_text *out, tiffin_error *error)
+static tiffin_status chunk_of_source(const tf_history *history, const tf_source_rows *rows, tf_chunk *out,
+                                     tiffin_error *error)
 {
-    tiffin_column *columns = TF_NEW(arena, tiffin_column, shape->count);
-    tiffin_value *values = TF_UNSET(arena, tiffin_value, shape->count * chunk->rows);
-    if (columns == NULL || values == NULL)
-        return tf_no_memory(error);
-    for (size_t i = 0; i < shape->count; i++) {
-        columns[i] = (tiffin_column){stored_name(shape, i), values};
-        for (size_t row = 0; row < chunk->rows; row++)
-            TF_TRY(tf_vector_get(&chunk->vectors[i], row, arena, values++, error));
-    }
-    tf_buffer bytes = {0};
-    tf_wire_put_rows(&bytes, &(tiffin_rows){columns, shape->count, chunk->rows});
-    out->size = bytes.size;
-    out->data = tf_buffer_to_arena(&bytes, arena);
-    return out->data ? TIFFIN_OK : tf_no_memory(error);
-}
-
-tiffin_status tf_tail_decode(const tf_shape *shape, const tf_tail_entry *entry, tf_arena *arena,
-                             tf_chunk *out, tiffin_error *error)
-{
-    tiffin_text bytes = entry->rows;
-    tiffin_rows rows;
-    TF_TRY(tf_wire_get_rows(&bytes, arena, &rows, error));
-    tf_column *columns = TF_NEW(arena, tf_column, shape->count);
-    if (columns == NULL)
-        return tf_no_memory(error);
-    for (size_t i = 0; i < shape->count; i++)
-        for (size_t j = 0; j < rows.column_count; j++)
-            if (strcmp(rows.columns[j].name, stored_name(shape, i)) == 0)
-                columns[i] = tf_column_of_values(&rows.columns[j]);
     size_t bad_row;
-    char when[TF_TIME_TEXT_SIZE];
-    if (tf_chunk_convert(shape, columns, NULL, rows.row_count, arena, out, &bad_row, error) !=
-        TIFFIN_OK) {
-        tf_time_format((tiffin_time)entry->arrival, when);
-        return tf_fail_at(error, "row %zu of the push at %s", bad_row + 1, when);
-    }
-    tf_chunk_arrive(out, shape->view, TF_FROM_PUSH, entry->arrival);
-    return TIFFIN_OK;
+    if (tf_chunk_convert(&history->shape, rows->columns, history->styles, rows->rows, rows->scratch, out, &bad_row,
+                         error) != TIFFIN_OK)
+        return tf_fail_at(error, "%s, row %" PRId64, tf_history_file_name(history, rows->file),
+                          rows->row_numbers[bad_row] + 1);
+    out->origin = TF_FROM_SOURCE;
+    out->file = rows->file;
+    out->row_numbers = rows->row_numbers;
+    for (size_t row = 0; row < out->rows; row++)
+        out->ranks[row].sequence = ((uint64_t)rows->file << ROW_BITS) + (uint64_t)rows->row_numbers[row];
+    return tf_chunk_hide_erased(out, &history->shape, rows->scratch, error);
 }
 
-/* ---- Scanning ---- */
+/* Hides the rows of a segment that the version being read does not have. */
+static tiffin_status hide_unseen(const tf_history *history, const tf_segment *segment, tf_chunk *chunk,
+                                 tf_arena *scratch, tiffin_error *error)
+{
+    uint64_t as_of = history->shape.view->as_of;
+    for (size_t row = 0; row < chunk->rows;) {
+        const tf_part *part = tf_segment_part(segment, (uint64_t)chunk->row_numbers[row]);
+        bool in = tf_part_is_in(part, as_of);
+        do {
+            if (!in || chunk->deliveries[row] > as_of)
+                TF_TRY(tf_chunk_hide(chunk, row, scratch, error));
+        } while (++row < chunk->rows && (uint64_t)chunk->row_numbers[row] - part->first_row < part->row_count);
+    }
+    return tf_chunk_hide_erased(chunk, &history->shape, scratch, error);
+}
+
+/* ---- On all threads ---- */
 
 typedef struct {
     tf_history *history;
     tf_history_part part;
     tf_chunk_sink sink;
     void *context;
-    uint64_t backdated; /* How many rows so far. */
 } scanning;
 
-static tiffin_status pass_entry(scanning *s, const tf_tail_entry *entry, tf_arena *scratch,
-                                tiffin_error *error)
+static tiffin_status pass(const scanning *s, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
 {
-    tf_chunk chunk;
-    TF_TRY(tf_tail_decode(&s->history->shape, entry, scratch, &chunk, error));
-    tf_task_advance(tf_engine_task(s->history->engine), chunk.rows);
-    TF_TRY(s->sink(s->context, &chunk, 0, scratch, error));
-    if (!s->part.backdate || s->history->shape.view->timestamp_field != NULL)
+    tf_task_advance(tf_engine_task(s->history->engine), chunk->rows);
+    TF_TRY(s->sink(s->context, chunk, worker, scratch, error));
+    if (!s->part.backdate || chunk->origin == TF_FROM_SOURCE || s->history->shape.view->timestamp_field != NULL)
         return TIFFIN_OK;
-    /* Rows of one push arrive together, so among them the last still wins. */
-    s->backdated += chunk.rows;
-    for (size_t row = 0; row < chunk.rows; row++)
-        chunk.ranks[row] =
-            (tf_rank){TF_ALWAYS, TIFFIN_NO_TIME, FIRST_SOURCE_ROW - s->backdated + row};
-    return s->sink(s->context, &chunk, 0, scratch, error);
+    /* The earliest delivery wins, and within it still the last row. */
+    for (size_t row = 0; row < chunk->rows; row++)
+        if (!tf_chunk_hides(chunk, row))
+            chunk->ranks[row] = (tf_rank){TF_BACKDATED, -(tiffin_time)chunk->deliveries[row], chunk->ranks[row].sequence};
+    return s->sink(s->context, chunk, worker, scratch, error);
 }
 
-static tiffin_status scan_tail(scanning *s, tf_arena *page, tf_arena *scratch, tiffin_error *error)
+static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows, tiffin_error *error)
 {
-    const tf_history *history = s->history;
-    for (uint64_t after = s->part.tail_after; after < history->tail_end;) {
-        tf_tail_entry *entries;
-        size_t count;
-        tf_arena_reset(page);
-        TF_TRY(tf_task_check(tf_engine_task(history->engine), error));
-        TF_TRY(tf_tail_of_view(history->registry, history->shape.view->name, after, page, &entries,
-                               &count, error));
-        for (size_t i = 0; i < count && entries[i].arrival <= history->tail_end; i++) {
-            tf_arena_reset(scratch);
-            TF_TRY(pass_entry(s, &entries[i], scratch, error));
-        }
-        after = count > 0 ? entries[count - 1].arrival : history->tail_end;
+    const scanning *s = context;
+    tf_chunk chunk;
+    TF_TRY(chunk_of_source(s->history, rows, &chunk, error));
+    return pass(s, &chunk, rows->worker, rows->scratch, error);
+}
+
+static tiffin_status pass_segment_rows(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                                       tiffin_error *error)
+{
+    const scanning *s = context;
+    TF_TRY(hide_unseen(s->history, &s->history->ledger.segments[chunk->file], chunk, scratch, error));
+    return pass(s, chunk, worker, scratch, error);
+}
+
+static tiffin_status scan_segments(scanning *s, tiffin_error *error)
+{
+    const tf_ledger *ledger = &s->history->ledger;
+    bool *chosen = TF_NEW(s->history->arena, bool, ledger->segment_count);
+    if (chosen == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < ledger->segment_count; i++) {
+        const tf_segment *segment = &ledger->segments[i];
+        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count; part++)
+            chosen[i] |= tf_part_is_in(part, s->history->shape.view->as_of) &&
+                         TF_MAX(part->commit, part->since) > s->part.own_after;
     }
+    return tf_segments_scan(&s->history->shelf, ledger->segments, ledger->segment_count, chosen, NULL,
+                            pass_segment_rows, s, error);
+}
+
+static tiffin_status scan_tail(scanning *s, tiffin_error *error)
+{
+    tf_cursor *tail;
+    tf_arena scratch = {0};
+    tf_chunk chunk;
+    TF_TRY(tf_tail_cursor(s->history, s->part.own_after, &tail, error));
+    tiffin_status status;
+    while ((status = tail->next(tail, &scratch, &chunk, error)) == TIFFIN_OK && chunk.rows > 0 &&
+           (status = pass(s, &chunk, 0, &scratch, error)) == TIFFIN_OK)
+        tf_arena_reset(&scratch);
+    tf_arena_free(&scratch);
+    tf_cursor_close(tail);
+    return status;
+}
+
+tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink, void *context,
+                              tiffin_error *error)
+{
+    scanning s = {history, part, sink, context};
+    tf_source_scan scan = scan_of(history, part.files);
+    tf_task_stage(tf_engine_task(history->engine), 0, "Reading %s", history->shape.view->name);
+    if (history->source != NULL)
+        TF_TRY(tf_source_read(history->source, &scan, pass_source_rows, &s, error));
+    TF_TRY(scan_segments(&s, error));
+    return scan_tail(&s, error);
+}
+
+/* ---- In order ---- */
+
+typedef struct {
+    tf_cursor base;
+    tf_history *history;
+    tiffin_time start, end;
+    tf_source_cursor *source; /* NULL once it is exhausted. */
+    const tf_stretch *stretches;
+    tf_cursor *segments, *tail;
+} history_cursor;
+
+static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+{
+    tf_source_rows rows = {0};
+    if (c->source != NULL)
+        TF_TRY(tf_source_cursor_next(c->source, scratch, &rows, error));
+    if (rows.rows > 0)
+        return chunk_of_source(c->history, &rows, out, error);
+    c->source = NULL;
+    TF_TRY(c->segments->next(c->segments, scratch, out, error));
+    if (out->rows > 0)
+        return hide_unseen(c->history, c->stretches[out->file].segment, out, scratch, error);
+    return c->tail->next(c->tail, scratch, out, error);
+}
+
+static tiffin_status next_of_history(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+{
+    history_cursor *c = (history_cursor *)base;
+    TF_TRY(next_unranged(c, scratch, out, error));
+    tf_task_advance(tf_engine_task(c->history->engine), out->rows);
+    for (size_t row = 0; row < out->rows; row++)
+        if (out->ranks[row].event < c->start || out->ranks[row].event > c->end)
+            TF_TRY(tf_chunk_hide(out, row, scratch, error));
     return TIFFIN_OK;
 }
 
-static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows,
-                                      tiffin_error *error)
+static void close_history(tf_cursor *base)
 {
-    const scanning *s = context;
-    const tf_history *history = s->history;
-    tf_chunk chunk;
-    size_t bad_row;
-    if (tf_chunk_convert(&history->shape, rows->columns, history->styles, rows->rows, rows->scratch,
-                         &chunk, &bad_row, error) != TIFFIN_OK)
-        return tf_fail_at(error, "%s, row %" PRId64, history->files.files[rows->file].path,
-                          rows->row_numbers[bad_row] + 1);
-    chunk.origin = TF_FROM_SOURCE;
-    chunk.file = rows->file;
-    uint64_t first = FIRST_SOURCE_ROW + ((uint64_t)rows->file << ROW_BITS);
-    for (size_t row = 0; row < chunk.rows; row++)
-        chunk.ranks[row].sequence = first + (uint64_t)rows->row_numbers[row];
-    tf_task_advance(tf_engine_task(history->engine), chunk.rows);
-    return s->sink(s->context, &chunk, rows->worker, rows->scratch, error);
+    history_cursor *c = (history_cursor *)base;
+    tf_source_cursor_close(c->source);
+    tf_cursor_close(c->segments);
+    tf_cursor_close(c->tail);
 }
 
-tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink,
-                              void *context, tiffin_error *error)
+static int by_arrival(const void *left, const void *right)
 {
-    const tf_view *view = history->shape.view;
-    scanning s = {history, part, sink, context};
-    tf_source_scan scan = {history->columns, history->shape.count,
-                           view->key_count + (view->timestamp_field != NULL), part.files};
-    tf_task_stage(tf_engine_task(history->engine), 0, "Reading %s", view->name);
-    TF_TRY(tf_source_read(history->source, &scan, pass_source_rows, &s, error));
-    tf_arena page = {0}, scratch = {0};
-    tiffin_status status = scan_tail(&s, &page, &scratch, error);
-    tf_arena_free(&page);
-    tf_arena_free(&scratch);
-    return status;
+    const tf_stretch *a = left, *b = right;
+    const tf_part *first = tf_segment_part(a->segment, a->first_row), *second = tf_segment_part(b->segment, b->first_row);
+    if (first->commit != second->commit)
+        return first->commit < second->commit ? -1 : 1;
+    return (first->since > second->since) - (first->since < second->since);
+}
+
+/* The parts of the version being read, in order of arrival, with neighbours in one file joined. */
+static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
+{
+    const tf_ledger *ledger = &c->history->ledger;
+    const tf_view *view = c->history->shape.view;
+    tf_buffer all = {0};
+    for (const tf_segment *segment = ledger->segments; segment < ledger->segments + ledger->segment_count; segment++) {
+        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count; part++) {
+            tf_stretch stretch = {segment, part->first_row, part->row_count};
+            if (tf_part_is_in(part, view->as_of))
+                TF_PUSH(&all, stretch);
+        }
+    }
+    size_t total = TF_LENGTH(&all, tf_stretch);
+    tf_stretch *stretches = (void *)tf_buffer_to_arena(&all, c->history->arena);
+    if (stretches != NULL)
+        qsort(stretches, total, sizeof *stretches, by_arrival);
+    *count = 0;
+    for (size_t i = 0; stretches != NULL && i < total; i++) {
+        tf_stretch *last = *count > 0 ? &stretches[*count - 1] : NULL;
+        if (last && last->segment == stretches[i].segment && last->first_row + last->row_count == stretches[i].first_row)
+            last->row_count += stretches[i].row_count;
+        else
+            stretches[(*count)++] = stretches[i];
+    }
+    return stretches;
+}
+
+tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_time end, tf_cursor **out,
+                                tiffin_error *error)
+{
+    history_cursor *c = TF_NEW(history->arena, history_cursor, 1);
+    size_t count;
+    if ((*out = (tf_cursor *)c) == NULL)
+        return tf_no_memory(error);
+    *c = (history_cursor){{next_of_history, close_history}, history, start, end};
+    tf_source_scan scan = scan_of(history, NULL);
+    if (history->source != NULL)
+        TF_TRY(tf_source_cursor_open(history->source, &scan, &c->source, error));
+    if ((c->stretches = list_stretches(c, &count)) == NULL)
+        return tf_no_memory(error);
+    TF_TRY(tf_segments_cursor(&history->shelf, c->stretches, count, history->arena, &c->segments, error));
+    return tf_tail_cursor(history, 0, &c->tail, error);
 }

@@ -10,7 +10,7 @@ static tiffin_status add_features(const tf_catalog *catalog, tf_object_kind kind
     json_object_foreach (tf_objects_of(catalog->objects, kind), name, view) {
         size_t i;
         json_array_foreach (json_object_get(view, "schema"), i, field) {
-            if (tf_is_join_key(view, tf_json_string(field, "name")))
+            if (!tf_is_feature(view, tf_json_string(field, "name")))
                 continue;
             json_t *feature = json_copy(field);
             TF_TRY(tf_json_append(out, feature, error));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fork.h"
+#include "base/time.h"
 
 enum { FORMAT_VERSION = 1, BUSY_WAIT_MS = 60000 };
 
@@ -20,6 +21,22 @@ static const char tables[] =
     "CREATE INDEX tail_of_view ON tail(project, view, arrival);"
     "CREATE TABLE pending(project TEXT, arrival INTEGER, PRIMARY KEY(project, arrival))"
     "  WITHOUT ROWID;"
+    "CREATE TABLE clock(next INTEGER NOT NULL); INSERT INTO clock VALUES (0);"
+    "CREATE TABLE versions(project TEXT, view TEXT, arrival INTEGER, identity TEXT NOT NULL,"
+    "  definitions TEXT NOT NULL, PRIMARY KEY(project, view, arrival));"
+    "CREATE TABLE commits(project TEXT, view TEXT, arrival INTEGER, kind INTEGER, major INTEGER,"
+    "  minor INTEGER, first INTEGER, last INTEGER, reverted INTEGER, skips TEXT, record TEXT,"
+    "  PRIMARY KEY(project, view, arrival));"
+    "CREATE TABLE segments(project TEXT, view TEXT, name TEXT PRIMARY KEY, layout TEXT,"
+    "  offset INTEGER, row_count INTEGER, first_event INTEGER, last_event INTEGER, retired INTEGER);"
+    "CREATE INDEX segments_of_view ON segments(project, view, name);"
+    "CREATE TABLE parts(segment TEXT, first_row INTEGER, row_count INTEGER, arrival INTEGER,"
+    "  since INTEGER, until INTEGER, PRIMARY KEY(segment, first_row)) WITHOUT ROWID;"
+    "CREATE TABLE tombstones(project TEXT, names TEXT, hash TEXT, PRIMARY KEY(project, names, hash))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE exports(project TEXT, path TEXT, PRIMARY KEY(project, path)) WITHOUT ROWID;"
+    "CREATE TABLE jobs(project TEXT, id INTEGER PRIMARY KEY, running INTEGER, record TEXT);"
+    "CREATE TABLE tasks(project TEXT, name TEXT, record TEXT, PRIMARY KEY(project, name));"
     "PRAGMA user_version = 1";
 
 void tf_transaction_check(tf_transaction *t, tiffin_status status)
@@ -99,12 +116,11 @@ static void open_file(tf_transaction *t, tf_access access)
     sqlite3_busy_handler(t->database, wait_while_busy, NULL);
     /* A rollback journal, unlike a write-ahead log, needs no state shared between connections. It
      * is kept between transactions, which saves syncing the folder. */
-    if (access != TF_TO_READ)
-        run(t, "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1000000;"
-               "PRAGMA synchronous = FULL");
-    run(t, access == TF_TO_READ    ? "BEGIN"
-           : access == TF_TO_WRITE ? "BEGIN IMMEDIATE"
-                                   : "BEGIN EXCLUSIVE");
+    if (access != TF_TO_READ) {
+        run(t, access == TF_TO_FORGET ? "PRAGMA journal_mode = TRUNCATE" : "PRAGMA journal_mode = PERSIST");
+        run(t, "PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON");
+    }
+    run(t, access == TF_TO_READ ? "BEGIN" : access == TF_TO_DEFINE ? "BEGIN EXCLUSIVE" : "BEGIN IMMEDIATE");
 }
 
 tf_transaction tf_transaction_begin(tf_registry *registry, tf_access access, tiffin_error *error)
@@ -135,6 +151,25 @@ tiffin_status tf_transaction_end(tf_transaction *t)
     close_file(t);
     tf_fork_release();
     return t->status;
+}
+
+tiffin_status tf_transaction_end_with_list(tf_transaction *t, bool parse, json_t **out)
+{
+    json_auto_t *list = json_array();
+    while (tf_query_row(t)) {
+        json_t *item = parse ? tf_query_json(t, 0) : json_string(tf_query_text(t, 0).data);
+        if (t->status == TIFFIN_OK)
+            t->status = tf_json_append(list, item, t->error);
+    }
+    TF_TRY(tf_transaction_end(t));
+    *out = json_incref(list);
+    return TIFFIN_OK;
+}
+
+uint64_t tf_clock_take(tf_transaction *t, uint64_t count)
+{
+    tf_query(t, "UPDATE clock SET next = max(next, ?2) + ?3 RETURNING next - ?3", "ii", tf_now(), count);
+    return tf_query_row(t) ? (uint64_t)tf_query_integer(t, 0) : 0;
 }
 
 static int bind_json(sqlite3_stmt *statement, int index, const json_t *json)

@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 
 #include "base/file.h"
+#include "model/ledger.h"
 #include "registry/registry.h"
 
 struct tf_registry {
@@ -33,11 +34,15 @@ typedef enum {
     TF_TO_READ,
     TF_TO_WRITE,
     TF_TO_DEFINE, /* Writes, with readers shut out from the start. */
+TF_TO_FORGET, /* Writes, and leaves no copy of what it deletes. */
 } tf_access;
 
 tf_transaction tf_transaction_begin(tf_registry *registry, tf_access access, tiffin_error *error);
 /* Commits unless something failed. */
 tiffin_status tf_transaction_end(tf_transaction *t);
+
+/* Ends it too, giving the first column of the statement under way as a list of strings, or of JSON. */
+tiffin_status tf_transaction_end_with_list(tf_transaction *t, bool parse, json_t **out);
 
 /* Takes the status of other work done within the transaction. */
 void tf_transaction_check(tf_transaction *t, tiffin_status status);
@@ -54,5 +59,15 @@ tiffin_text tf_query_text(const tf_transaction *t, int column); /* Lent, and zer
 json_t *tf_query_json(tf_transaction *t, int column);           /* NULL on failure. */
 
 tiffin_status tf_registry_make_folder(const tf_registry *registry, tiffin_error *error);
+
+/* Takes `count` arrivals from the registry's clock, and gives the first. */
+uint64_t tf_clock_take(tf_transaction *t, uint64_t count);
+/* Tells every reader that the catalog has changed. The transaction must be TF_TO_DEFINE. */
+void tf_registry_raise_revision(tf_transaction *t);
+void tf_ledger_add_commit(tf_transaction *t, const char *view, tf_commit_entry *commit);
+
+/* Waits for the lock on a file, until `task` is cancelled if there is one. */
+tiffin_status tf_lease_file(const char *path, tf_task *task, tf_lease *out, tiffin_error *error);
+bool tf_file_is_leased(int file);
 
 #endif

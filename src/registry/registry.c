@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/fork.h"
-#include "base/time.h"
 #include "registry/database.h"
 
 tiffin_status tf_registry_open(const tf_config *config, tf_registry **out, tiffin_error *error)
@@ -70,10 +69,27 @@ static void read_definitions(tf_transaction *t, tf_definitions *out)
     }
 }
 
+static json_t *read_tombstones(tf_transaction *t)
+{
+    json_t *tombstones = json_object();
+    tf_query(t, "SELECT names, hash FROM tombstones WHERE project = ?1 ORDER BY names, hash", "");
+    while (tf_query_row(t)) {
+        const char *names = tf_query_text(t, 0).data;
+        if (json_object_get(tombstones, names) == NULL)
+            json_object_set_new(tombstones, names, json_array());
+        t->status = tf_json_append(json_object_get(tombstones, names), json_string(tf_query_text(t, 1).data), t->error);
+    }
+    return tombstones;
+}
+
 tiffin_status tf_registry_load(tf_registry *registry, tf_definitions *out, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
     read_definitions(&t, out);
+    out->versions = json_object();
+    tf_query(&t, "SELECT view, identity, max(arrival) FROM versions WHERE project = ?1 GROUP BY view", "");
+    for (json_t *identity; tf_query_row(&t) && (identity = tf_query_json(&t, 1)) != NULL;)
+        t.status = tf_json_set(out->versions, tf_query_text(&t, 0).data, identity, error);
     return tf_transaction_end(&t);
 }
 
@@ -82,6 +98,7 @@ void tf_definitions_free(tf_definitions *definitions)
     json_decref(definitions->objects);
     json_decref(definitions->declared);
     json_decref(definitions->states);
+    json_decref(definitions->versions);
     *definitions = (tf_definitions){0};
 }
 
@@ -108,15 +125,18 @@ static tiffin_status refresh(tf_registry *registry, tiffin_error *error)
 
     tf_definitions definitions = {0};
     bool stale = registry->catalog == NULL || registry->catalog->revision != revision;
+    json_auto_t *tombstones = stale ? read_tombstones(&t) : NULL;
     if (stale)
         read_definitions(&t, &definitions);
     tiffin_status status = tf_transaction_end(&t);
     tf_catalog *catalog = NULL;
     if (status == TIFFIN_OK && stale)
         status = tf_catalog_new(definitions.objects, definitions.states, revision, &catalog, error);
+    if (catalog != NULL)
+        status = tf_catalog_bury(catalog, tombstones, registry->config->project, error);
     if (catalog != NULL) {
-        tf_catalog_release(registry->catalog);
-        registry->catalog = catalog;
+        tf_catalog_release(status == TIFFIN_OK ? registry->catalog : catalog);
+        registry->catalog = status == TIFFIN_OK ? catalog : registry->catalog;
     }
     tf_definitions_free(&definitions);
     return status;
@@ -181,28 +201,51 @@ static void save_states(tf_transaction *t, json_t *before, json_t *after)
             tf_execute(t, "REPLACE INTO views VALUES (?1, ?2, ?3, NULL)", "sj", name, state);
 }
 
+static void save_versions(tf_transaction *t, json_t *versions)
+{
+    const char *name;
+    json_t *version;
+    json_object_foreach (versions, name, version) {
+        json_auto_t *record = json_pack("{s:s*}", "reason", tf_json_string(version, "reason"));
+        tf_commit_entry commit = {.kind = TF_SCHEMA_COMMIT, .record = record};
+        if (json_object_get(version, "reason") != NULL)
+            tf_ledger_add_commit(t, name, &commit);
+        tf_execute(t, "INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?5)", "sijj", name,
+                   commit.arrival ? commit.arrival : tf_clock_take(t, 1), json_object_get(version, "identity"),
+                   json_object_get(version, "definitions"));
+    }
+}
+
+/* A revision is an arrival, so that a registry made anew never repeats one. */
+void tf_registry_raise_revision(tf_transaction *t)
+{
+    uint64_t revision = tf_clock_take(t, 1);
+    tf_execute(t, "REPLACE INTO projects VALUES (?1, ?2)", "i", revision);
+    /* The beacon goes before the commit: were it after, a crash in between would leave readers on the
+     * old definitions for good. */
+    tf_beacon *beacon = NULL;
+    if (t->status == TIFFIN_OK)
+        t->status = tf_beacon_open(t->registry->beacon_path, &beacon, t->error);
+    if (beacon != NULL)
+        *beacon = revision;
+    tf_beacon_close(beacon);
+}
+
 tiffin_status tf_registry_save(tf_registry *registry, const tf_definitions *before,
                                const tf_definitions *after, tiffin_error *error)
 {
     if (json_equal(before->objects, after->objects) && json_equal(before->states, after->states) &&
-        json_equal(before->declared, after->declared))
+        json_equal(before->declared, after->declared) && json_object_size(after->versions) == 0)
         return TIFFIN_OK;
-    /* A revision is a time, so that a registry made anew never repeats one. */
-    uint64_t now = (uint64_t)tf_unique_now(), revision = TF_MAX(now, before->revision + 1);
     tf_transaction t = tf_transaction_begin(registry, TF_TO_DEFINE, error);
     for (tf_object_kind kind = 0; kind < TF_KIND_COUNT; kind++)
         save_kind(&t, before, after, kind);
     save_states(&t, before->states, after->states);
-    tf_execute(&t, "REPLACE INTO projects VALUES (?1, ?2)", "i", (int64_t)revision);
-
-    /* The beacon goes first: were it last, a crash in between would leave readers on the old
-     * definitions for good. */
-    tf_beacon *beacon = NULL;
-    if (t.status == TIFFIN_OK)
-        t.status = tf_beacon_open(registry->beacon_path, &beacon, error);
-    if (beacon != NULL)
-        *beacon = revision;
-    tf_beacon_close(beacon);
+    save_versions(&t, after->versions);
+    /* A task has no use without its view. */
+    tf_execute(&t, "DELETE FROM tasks WHERE project = ?1 AND json_extract(record, '$.view') NOT IN "
+                   "(SELECT name FROM objects WHERE project = ?1 AND kind = 'feature_views')", "");
+    tf_registry_raise_revision(&t);
     return tf_transaction_end(&t);
 }
 

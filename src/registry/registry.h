@@ -33,6 +33,9 @@ typedef struct {
     json_t *declared; /* The same shape, with true for each object that files declared. */
     json_t *states;   /* A view's name to its state, which outlives the view. */
     uint64_t revision;
+    /* A view's name to the identity of its newest major version. In a set to be saved, a changed view's
+     * name to {"identity", "definitions"}, with "reason" (text or null) if it starts a major version. */
+    json_t *versions;
 } tf_definitions;
 
 /* The caller frees `out`, also on failure. */
@@ -75,19 +78,30 @@ tiffin_status tf_tail_pending(tf_registry *registry, uint64_t after, tf_arena *a
 
 /* Marks the entries up to that arrival as written online. */
 tiffin_status tf_tail_settle(tf_registry *registry, uint64_t through, tiffin_error *error);
-/* The arrival of the newest row, or 0. */
-tiffin_status tf_tail_end(tf_registry *registry, uint64_t *out, tiffin_error *error);
 
 /* ---- Leases: one holder at a time among all processes, for as long as it lives ---- */
 
 typedef struct {
     int file;
     bool held;
+    unsigned epoch;
 } tf_lease;
 
 /* Waits for the lease on a view, or with NULL for that on the definitions. */
 tiffin_status tf_lease_take(tf_registry *registry, const char *view, tf_task *task, tf_lease *out,
                             tiffin_error *error);
 void tf_lease_release(tf_lease *lease); /* Accepts a zeroed lease. */
+
+/* A reader of history holds a pin from before it loads a ledger until it has read the last file, which
+ * keeps those files from being removed. Where none can be made, as on a read-only disk, it goes without. */
+typedef struct {
+    tf_lease lease;
+    tiffin_time taken;
+} tf_pin;
+
+void tf_pin_take(tf_registry *registry, tf_pin *out);
+void tf_pin_release(tf_registry *registry, tf_pin *pin); /* Accepts a zeroed pin. */
+/* No reader needs what was retired up to this arrival, of what had been retired before the call. */
+uint64_t tf_pins_horizon(tf_registry *registry);
 
 #endif

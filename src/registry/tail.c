@@ -1,14 +1,7 @@
-#include "base/time.h"
 #include "registry/database.h"
 
 /* Reading the tail holds up its writers, so it is read in pages of about this size. */
 enum { PAGE_BYTES = 4 << 20 };
-
-static uint64_t read_end(tf_transaction *t)
-{
-    tf_query(t, "SELECT arrival + row_count - 1 FROM tail ORDER BY arrival DESC LIMIT 1", "");
-    return tf_query_row(t) ? (uint64_t)tf_query_integer(t, 0) : 0;
-}
 
 static void settle(tf_transaction *t, uint64_t through)
 {
@@ -20,10 +13,8 @@ tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size
                              uint64_t settled, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
-    uint64_t now = (uint64_t)tf_unique_now(), end = read_end(&t), next = TF_MAX(now, end + 1);
     for (tf_tail_entry *entry = entries; entry < entries + count; entry++) {
-        entry->arrival = next;
-        next += entry->row_count;
+        entry->arrival = tf_clock_take(&t, entry->row_count);
         tf_execute(&t, "INSERT INTO tail VALUES (?2, ?1, ?3, ?4, ?5)", "isib",
                    (int64_t)entry->arrival, entry->view, (int64_t)entry->row_count, entry->rows);
         if (entry->pending)
@@ -84,9 +75,3 @@ tiffin_status tf_tail_settle(tf_registry *registry, uint64_t through, tiffin_err
     return tf_transaction_end(&t);
 }
 
-tiffin_status tf_tail_end(tf_registry *registry, uint64_t *out, tiffin_error *error)
-{
-    tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    *out = read_end(&t);
-    return tf_transaction_end(&t);
-}

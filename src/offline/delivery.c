@@ -1,0 +1,164 @@
+#include "offline/delivery.h"
+
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "offline/statistics.h"
+#include "offline/trial.h"
+
+/* An ingest has no arrival until it is published, and until then stands after all that have. */
+#define NOT_YET (UINT64_C(1) << 63)
+
+typedef struct {
+    tf_cursor base; /* Of the staged rows, with the skipped ones hidden. */
+    const tf_shelf *shelf;
+    tf_segment *segments; /* The ledger's, then the staged one. */
+    tf_index *indexes;
+    size_t count;
+    tf_buffer groups;
+
+    uint8_t *skipped; /* A bit for each staged row, */
+    tf_skip *skips;   /* and a note for each that is set. */
+    uint64_t skip_count;
+    tf_cursor *staged;
+} delivering;
+
+static tf_segment *staged_of(const delivering *d)
+{
+    return &d->segments[d->count - 1];
+}
+
+/* The groups in which some staged row has the hash of another, or of a stored row. */
+static tiffin_status find_contested(delivering *d, tiffin_error *error)
+{
+    const tf_index *staged = &d->indexes[d->count - 1];
+    size_t *places = calloc(d->count, sizeof *places);
+    uint64_t last = UINT64_MAX;
+    for (size_t i = 0; places != NULL && i < staged->count; i++) {
+        uint64_t hash = staged->entries[i].hash;
+        uint32_t group = tf_index_group(hash);
+        bool contested = i > 0 && staged->entries[i - 1].hash == hash;
+        for (size_t j = 0; j + 1 < d->count && !contested && group != last; j++) {
+            places[j] = tf_index_seek(&d->indexes[j], places[j], hash);
+            contested = places[j] < d->indexes[j].count && d->indexes[j].entries[places[j]].hash == hash;
+        }
+        if (contested && group != last)
+            TF_PUSH(&d->groups, group);
+        last = contested ? group : last;
+    }
+    d->groups.failed |= places == NULL;
+    free(places);
+    return tf_buffer_status(&d->groups, error);
+}
+
+static tiffin_status note_skips(void *context, tf_trial *trial, tiffin_error *error)
+{
+    delivering *d = context;
+    TF_TRY(tf_trial_judge(trial, error));
+    const tf_exhibit *exhibits = TF_ITEMS(&trial->exhibits, tf_exhibit);
+    for (const tf_exhibit *e = exhibits; e < exhibits + TF_LENGTH(&trial->exhibits, tf_exhibit); e++) {
+        if (e->standing != TF_SKIPPED)
+            continue;
+        tf_bit_set(d->skipped, e->tag);
+        d->skips[e->tag] = (tf_skip){e->sequence & ~NOT_YET, e->delivery & ~NOT_YET, e->equal->sequence & ~NOT_YET, 1};
+        d->skip_count++;
+    }
+    return TIFFIN_OK;
+}
+
+static tiffin_status write_skips(const delivering *d, tf_arena *arena, const char **name, tiffin_error *error)
+{
+    tf_buffer bytes = {0};
+    tf_skip run = {0};
+    tf_buffer_add(&bytes, &(uint64_t){TF_SKIPS_VERSION}, sizeof(uint64_t));
+    for (size_t row = 0; row < staged_of(d)->row_count; row++) {
+        const tf_skip *next = &d->skips[row];
+        if (!tf_bit(d->skipped, row))
+            continue;
+        if (run.count > 0 && next->delivery == run.delivery && next->sequence == run.sequence + run.count &&
+            next->reference == run.reference + run.count) {
+            run.count++;
+            continue;
+        }
+        if (run.count > 0)
+            TF_PUSH(&bytes, run);
+        run = *next;
+    }
+    TF_PUSH(&bytes, run);
+    const char *path = tf_shelf_path(d->shelf, *name = tf_shelf_new_name("skips", arena), arena);
+    tiffin_status status = path && !bytes.failed ? tf_file_write(path, (tiffin_text){bytes.data, bytes.size}, error)
+                                                 : tf_no_memory(error);
+    tf_buffer_free(&bytes);
+    return status;
+}
+
+static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+{
+    delivering *d = (delivering *)base;
+    TF_TRY(d->staged->next(d->staged, scratch, out, error));
+    for (size_t row = 0; row < out->rows; row++)
+        if (tf_bit(d->skipped, (size_t)out->row_numbers[row]))
+            TF_TRY(tf_chunk_hide(out, row, scratch, error));
+    return TIFFIN_OK;
+}
+
+static tiffin_status drop_skipped(delivering *d, tf_arena *arena, tf_delivery *out, tiffin_error *error)
+{
+    TF_TRY(write_skips(d, arena, &out->skips, error));
+    tf_segment staged = out->segment;
+    tf_stretch all = {&staged, 0, staged.row_count};
+    out->segment.row_count -= d->skip_count;
+    if (out->segment.row_count == 0)
+        return TIFFIN_OK;
+    TF_TRY(tf_index_drop(&d->indexes[d->count - 1], d->skipped, error));
+    TF_TRY(tf_segments_cursor(d->shelf, &all, 1, arena, &d->staged, error));
+    tiffin_status status = tf_segment_write(d->shelf, &d->base, arena, &out->segment, error);
+    tf_cursor_close(d->staged);
+    return status;
+}
+
+/* The rows have been written as they came. With no duplicates, that file is the segment. */
+static tiffin_status sift(delivering *d, tf_arena *arena, tf_delivery *out, tiffin_error *error)
+{
+    tf_task *task = tf_engine_task(d->shelf->engine);
+    tf_statistics *statistics = tf_statistics_new(d->shelf->shape, arena);
+    if (statistics == NULL)
+        return tf_no_memory(error);
+    tf_task_stage(task, 0, "Looking for duplicates");
+    TF_TRY(tf_index_build(d->shelf, staged_of(d), tf_statistics_see, statistics, &d->indexes[d->count - 1], error));
+    if ((out->statistics = tf_statistics_json(statistics)) == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i + 1 < d->count; i++)
+        TF_TRY(tf_index_open(d->shelf, &d->segments[i], &d->indexes[i], error));
+    TF_TRY(find_contested(d, error));
+    tf_trial trial = {d->shelf, d->segments, d->indexes, d->count};
+    TF_TRY(tf_trial_run(&trial, TF_ITEMS(&d->groups, uint32_t), TF_LENGTH(&d->groups, uint32_t), note_skips, d, error));
+    tf_task_stage(task, 0, "Writing the commit");
+    if (d->skip_count > 0)
+        TF_TRY(drop_skipped(d, arena, out, error));
+    return out->segment.row_count > 0 ? tf_index_save(d->shelf, &out->segment, &d->indexes[d->count - 1], error) : TIFFIN_OK;
+}
+
+tiffin_status tf_deliver(const tf_shelf *shelf, const tf_ledger *ledger, tf_cursor *rows, bool from_zero,
+                         tf_arena *arena, tf_delivery *out, tiffin_error *error)
+{
+    *out = (tf_delivery){0};
+    TF_TRY(tf_segment_write(shelf, rows, arena, &out->segment, error));
+    size_t count = ledger->segment_count + 1, total = out->delivered = out->segment.row_count;
+    if (total > TF_SEGMENT_ROWS_MAX)
+        return tf_invalid(error, "one commit may have at most %d rows; ingest them in parts", TF_SEGMENT_ROWS_MAX);
+    delivering d = {{next_admitted}, shelf, TF_NEW(arena, tf_segment, count), TF_NEW(arena, tf_index, count), count,
+                    .skipped = TF_NEW(arena, uint8_t, total / 8 + 1), .skips = calloc(total + 1, sizeof(tf_skip))};
+    tiffin_status status = d.segments && d.indexes && d.skipped && d.skips ? TIFFIN_OK : tf_no_memory(error);
+    if (status == TIFFIN_OK) {
+        for (size_t i = 0; i < count; i++)
+            d.segments[i] = i < ledger->segment_count ? ledger->segments[i] : out->segment;
+        staged_of(&d)->offset = from_zero ? NOT_YET : 0;
+        status = sift(&d, arena, out, error);
+    }
+    for (size_t i = 0; d.indexes != NULL && i < count; i++)
+        tf_index_close(&d.indexes[i]);
+    tf_buffer_free(&d.groups);
+    free(d.skips);
+    return status;
+}

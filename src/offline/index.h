@@ -1,0 +1,51 @@
+/* A segment's index of row hashes, which lets an ingest find the few stored rows that it has to compare
+ * with. It only points: a match never decides anything.
+ *
+ * The upper half of a hash is that of the row's group (its key and times), and the lower half that of the
+ * rest, so that sorting brings each group together. Hashes depend on the shape, so an index is a cache
+ * beside its segment, named for both, and is made again when it is missing. */
+#ifndef TF_OFFLINE_INDEX_H
+#define TF_OFFLINE_INDEX_H
+
+#include "offline/segment.h"
+
+enum { TF_SEGMENT_ROWS_MAX = INT32_MAX };
+
+typedef struct __attribute__((packed)) {
+    uint64_t hash;
+    uint32_t row;
+} tf_index_entry;
+
+typedef struct {
+    const tf_index_entry *entries; /* One for each row, sorted by hash. */
+    size_t count;
+    uint64_t row_bytes; /* The size of an average row. */
+    void *memory;
+    size_t memory_size;
+    bool mapped;
+} tf_index;
+
+static inline uint32_t tf_index_group(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32);
+}
+
+/* Reads a segment to index it, in memory. `also`, if not NULL, sees the same chunks. */
+tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also, void *context,
+                             tf_index *out, tiffin_error *error);
+tiffin_status tf_index_save(const tf_shelf *shelf, const tf_segment *segment, const tf_index *index,
+                            tiffin_error *error);
+/* Builds and saves it first if need be. The caller holds the view's lease. */
+tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf_index *out, tiffin_error *error);
+void tf_index_close(tf_index *index); /* Accepts a zeroed index. */
+
+/* Drops the entries of rows whose bit in `dropped` is set, and numbers the rest anew. Only of a built index. */
+tiffin_status tf_index_drop(tf_index *index, const uint8_t *dropped, tiffin_error *error);
+
+/* The first entry from `from` on whose hash is at least `hash`, or the count. */
+size_t tf_index_seek(const tf_index *index, size_t from, uint64_t hash);
+
+/* The end of the names of the indexes for a shape. NULL if memory runs out. */
+const char *tf_index_ending(const tf_shape *shape, tf_arena *arena);
+
+#endif
