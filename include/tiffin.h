@@ -81,7 +81,7 @@ typedef struct {
      * NULL applies the repository's YAML and Python files, and then also removes each object that
      * files once declared and no longer do. */
     const char *definitions;
-    const char *reason; /* Recorded with each major version that this starts. */
+    const char *reason;          /* Recorded with each major version that this starts. */
     bool dry_run;                /* Report the changes and make none: `tiffin plan`. */
     bool skip_source_validation; /* Open a source only where something must be inferred. */
     tiffin_progress progress;
@@ -138,7 +138,7 @@ typedef struct {
     /* Take the history that views own as it was then: "view@version" or a time, or a bare version
      * if only one of the views has no source. To pin one view, ask for "view@version:feature". */
     const char *as_of;
-    bool filter_by_created_timestamp;  /* Hide rows created after the entity row's time. */
+    bool filter_by_created_timestamp; /* Hide rows created after the entity row's time. */
     tiffin_progress progress;
 } tiffin_training_options;
 

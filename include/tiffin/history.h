@@ -4,8 +4,8 @@
  * A version is "MAJOR.MINOR", or "MAJOR" for the last of that major version. A commit is
  *   {"view", "version", "kind": "schema" | "ingest" | "online" | "revert", "time": RFC 3339,
  *    "added", "duplicates"}
- * and, where they apply: "reason", "source", "rows_read", "out_of_range", "erased" (rows left out
- * for either reason), "reverts", "reverted_by", "removed", "restored", and "statistics":
+ * and, where they apply: "reason", "source", "path", "rows_read", "out_of_range", "erased" (rows
+ * left out for either reason), "reverts", "reverted_by", "removed", "restored", and "statistics":
  * {feature: {"nulls", "nans", "min", "max", "mean", "stddev"}}. */
 #ifndef TIFFIN_HISTORY_H
 #define TIFFIN_HISTORY_H
@@ -19,7 +19,7 @@ typedef struct {
     const char *path;                /* A file, glob or folder, from the working directory. */
     struct ArrowArrayStream *stream; /* Moved from, also on failure. */
     const char *json;                /* One row as an object, or a list of them. */
-    const char *label; /* What the log and errors call it. Default: the path. */
+    const char *label;               /* What the log and errors call it. Default: the path. */
     /* NULL, or JSON with any of a file source's "file_format", "field_mapping", "columns",
      * "null_values", "date_order" and "decimal_mark"; "ignore_extra_columns"; and "credentials",
      * which maps a name to {"value": text} or {"variable": the environment's name for it}. */
@@ -54,7 +54,8 @@ TIFFIN_API tiffin_status tiffin_new_version(tiffin_store *store, const char *vie
                                             tiffin_progress progress, char **commit,
                                             tiffin_error *error);
 
-/* {"version": "MAJOR.MINOR", "definition": the view as it was then}. A NULL version is the newest. */
+/* {"version": "MAJOR.MINOR", "definition": the view as it was then}. A NULL version is the newest.
+ */
 TIFFIN_API tiffin_status tiffin_view_version(tiffin_store *store, const char *view,
                                              const char *version, char **json, tiffin_error *error);
 
@@ -68,8 +69,9 @@ typedef struct {
     const char *view;
     tiffin_input input;
     const tiffin_time *start, *end; /* Only rows in that range, both ends included. */
-    /* NULL, or JSON such as {"primary_key": [...], "timestamp_field": ...}. If there is no such view,
-     * it is registered with these and the schema of `input.path`; if there is, it must agree. */
+    /* NULL, or JSON such as {"primary_key": [...], "timestamp_field": ...}. If there is no such
+     * view, it is registered with these and the schema of `input.path`; if there is, it must agree.
+     */
     const char *registration;
     tiffin_progress progress;
 } tiffin_ingest_options;
@@ -78,7 +80,8 @@ typedef struct {
 TIFFIN_API tiffin_status tiffin_ingest(tiffin_store *store, const tiffin_ingest_options *options,
                                        char **commit, tiffin_error *error);
 
-/* Serves the rows at once, and adds them to history through the tail. `json` is as in tiffin_input. */
+/* Serves the rows at once, and adds them to history through the tail. `json` is as in tiffin_input.
+ */
 TIFFIN_API tiffin_status tiffin_ingest_online(tiffin_store *store, const char *view,
                                               const char *json, tiffin_error *error);
 
@@ -93,7 +96,8 @@ typedef struct {
 
 /* Every row of a view's history, corrections too, in the order they came. Read and free the result
  * as a training set. */
-TIFFIN_API tiffin_status tiffin_retrieve(tiffin_store *store, const tiffin_retrieve_options *options,
+TIFFIN_API tiffin_status tiffin_retrieve(tiffin_store *store,
+                                         const tiffin_retrieve_options *options,
                                          tiffin_training **out, tiffin_error *error);
 
 /* ---- Taking back --------------------------------------------------------------------------- */
@@ -101,20 +105,22 @@ TIFFIN_API tiffin_status tiffin_retrieve(tiffin_store *store, const tiffin_retri
 /* Takes one commit's rows out of history from now on, out of derived views, and out of the online
  * store. Earlier versions keep them. */
 TIFFIN_API tiffin_status tiffin_revert(tiffin_store *store, const char *view, const char *version,
-                                       tiffin_progress progress, char **commit, tiffin_error *error);
+                                       tiffin_progress progress, char **commit,
+                                       tiffin_error *error);
 
 /* Destroys one entity's rows in every version, the online store and the request logs, and keeps it
- * out from now on. `entity` is an entity's name or a key column's, and `keys` has a value for each of
- * its join keys. If it is cut short, run it again. `report` is {"history_rows", "online_values",
- * "log_rows", "still_in": [{"path", "kind": "source" | "ingested" | "export"}]}. */
-TIFFIN_API tiffin_status tiffin_erase(tiffin_store *store, const char *entity, const char *const *keys,
-                                      size_t key_count, tiffin_progress progress, char **report,
-                                      tiffin_error *error);
+ * out from now on. `entity` is an entity's name or a key column's, and `keys` has a value for each
+ * of its join keys. If it is cut short, run it again. `report` is {"history_rows", "online_values",
+ * "log_rows", "still_in": [{"path", "kind": "source" | "ingested" | "export"}]}; a file that
+ * could not be searched has "unread": true. */
+TIFFIN_API tiffin_status tiffin_erase(tiffin_store *store, const char *entity,
+                                      const char *const *keys, size_t key_count,
+                                      tiffin_progress progress, char **report, tiffin_error *error);
 
 /* Destroys all that was ever ingested into or pushed to a view, which need no longer be defined.
  * `report` is {"commits", "rows"}. */
-TIFFIN_API tiffin_status tiffin_purge(tiffin_store *store, const char *view, tiffin_progress progress,
-                                      char **report, tiffin_error *error);
+TIFFIN_API tiffin_status tiffin_purge(tiffin_store *store, const char *view,
+                                      tiffin_progress progress, char **report, tiffin_error *error);
 
 /* Folds the tail into commits, merges small files, and removes the files that no version and no
  * running reader needs. `report` is {"files_merged", "files_removed", "bytes_freed"}. */
@@ -129,10 +135,12 @@ TIFFIN_API tiffin_status tiffin_gc(tiffin_store *store, tiffin_progress progress
 
 /* Runs tiffin_ingest on a thread of its own, and copies what it needs of `options`, whose progress
  * is not used. tiffin_store_close and tiffin_jobs_finish wait for it. */
-TIFFIN_API tiffin_status tiffin_ingest_async(tiffin_store *store, const tiffin_ingest_options *options,
-                                             int64_t *id, tiffin_error *error);
+TIFFIN_API tiffin_status tiffin_ingest_async(tiffin_store *store,
+                                             const tiffin_ingest_options *options, int64_t *id,
+                                             tiffin_error *error);
 
-/* Waits until the job ends, `timeout` nanoseconds pass (0 only looks) or `progress` stops the wait. */
+/* Waits until the job ends, `timeout` nanoseconds pass (0 only looks) or `progress` stops the wait.
+ */
 TIFFIN_API tiffin_status tiffin_job_wait(tiffin_store *store, int64_t id, int64_t timeout,
                                          tiffin_progress progress, char **job, tiffin_error *error);
 /* Asks the job to stop. One that has ended stays as it is. */
@@ -157,11 +165,12 @@ TIFFIN_API void tiffin_jobs_finish(tiffin_store *store, bool cancel);
  * members that are not given. `stored` is the task as listed. */
 TIFFIN_API tiffin_status tiffin_task_save(tiffin_store *store, const char *task, bool edit,
                                           char **stored, tiffin_error *error);
-TIFFIN_API tiffin_status tiffin_task_delete(tiffin_store *store, const char *name, tiffin_error *error);
+TIFFIN_API tiffin_status tiffin_task_delete(tiffin_store *store, const char *name,
+                                            tiffin_error *error);
 TIFFIN_API tiffin_status tiffin_tasks(tiffin_store *store, char **tasks, tiffin_error *error);
 
-/* Starts a job for each schedule that is due at `now`, once among all processes, and gives their ids
- * as a list. It also folds long tails into commits. A server calls it every second or so. */
+/* Starts a job for each schedule that is due at `now`, once among all processes, and gives their
+ * ids as a list. It also folds long tails into commits. A server calls it every second or so. */
 TIFFIN_API tiffin_status tiffin_tasks_start_due(tiffin_store *store, tiffin_time now, char **ids,
                                                 tiffin_error *error);
 

@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -131,6 +132,44 @@ tiffin_status tf_file_publish(const char *draft, const char *path, tiffin_error 
     const char *parent = tf_path_parent(&arena, path);
     tiffin_status status = parent ? tf_file_sync(parent, error) : tf_no_memory(error);
     tf_arena_free(&arena);
+    return status;
+}
+
+tiffin_status tf_file_write(const char *path, tiffin_text bytes, tiffin_error *error)
+{
+    char draft[PATH_MAX];
+    snprintf(draft, sizeof draft, "%s.%d.tmp", path, (int)gettid());
+    FILE *file = fopen(draft, "wbe");
+    if (file == NULL)
+        return tf_fail_errno(error, "cannot write %s", path);
+    bool written = fwrite(bytes.data, 1, bytes.size, file) == bytes.size;
+    tiffin_status status = fclose(file) == 0 && written
+                               ? tf_file_publish(draft, path, error)
+                               : tf_fail_errno(error, "cannot write %s", path);
+    if (status != TIFFIN_OK)
+        unlink(draft);
+    return status;
+}
+
+tiffin_status tf_folder_sweep(const char *path, bool (*keep)(void *context, const char *name),
+                              void *context, uint64_t *files, uint64_t *bytes, tiffin_error *error)
+{
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return errno == ENOENT ? TIFFIN_OK
+                               : tf_fail_errno(error, "cannot read the folder %s", path);
+    tiffin_status status = TIFFIN_OK;
+    for (struct dirent *entry; status == TIFFIN_OK && (entry = readdir(folder)) != NULL;) {
+        struct stat info;
+        if (fstatat(dirfd(folder), entry->d_name, &info, 0) != 0 || !S_ISREG(info.st_mode) ||
+            (keep != NULL && keep(context, entry->d_name)))
+            continue;
+        if (unlinkat(dirfd(folder), entry->d_name, 0) != 0)
+            status = tf_fail_errno(error, "cannot remove %s/%s", path, entry->d_name);
+        *files += 1;
+        *bytes += (uint64_t)info.st_size;
+    }
+    closedir(folder);
     return status;
 }
 

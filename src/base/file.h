@@ -26,6 +26,14 @@ tiffin_status tf_file_sync(const char *path, tiffin_error *error);
 /* Gives the finished file `draft` its real name, durably. */
 tiffin_status tf_file_publish(const char *draft, const char *path, tiffin_error *error);
 
+/* Writes a file whole or not at all, durably. */
+tiffin_status tf_file_write(const char *path, tiffin_text bytes, tiffin_error *error);
+
+/* Removes the files in a folder, if there is one, but for those that `keep` wants, and adds to the
+ * counts. `keep` may be NULL. */
+tiffin_status tf_folder_sweep(const char *path, bool (*keep)(void *context, const char *name),
+                              void *context, uint64_t *files, uint64_t *bytes, tiffin_error *error);
+
 /* A number in a small file that every process maps, so that reading it costs no system call. */
 typedef _Atomic uint64_t tf_beacon;
 tiffin_status tf_beacon_open(const char *path, tf_beacon **out, tiffin_error *error);

@@ -52,8 +52,8 @@ static void report(tf_task *task)
         return;
     task->cancelled = true;
     pthread_mutex_lock(&task->mutex);
-    if (task->interrupt != NULL)
-        task->interrupt(task->interrupt_context);
+    for (tf_interrupter *i = task->interrupters; i != NULL; i = i->next)
+        i->interrupt(i);
     pthread_mutex_unlock(&task->mutex);
 }
 
@@ -84,11 +84,22 @@ void tf_task_stage(tf_task *task, uint64_t total, const char *format, ...)
     va_end(arguments);
 }
 
-void tf_task_on_cancel(tf_task *task, void (*interrupt)(void *), void *context)
+void tf_task_add_interrupter(tf_task *task, tf_interrupter *interrupter)
 {
     pthread_mutex_lock(&task->mutex);
-    task->interrupt = interrupt;
-    task->interrupt_context = context;
+    interrupter->next = task->interrupters;
+    task->interrupters = interrupter;
+    pthread_mutex_unlock(&task->mutex);
+}
+
+void tf_task_remove_interrupter(tf_task *task, tf_interrupter *interrupter)
+{
+    pthread_mutex_lock(&task->mutex);
+    tf_interrupter **link = &task->interrupters;
+    while (*link != NULL && *link != interrupter)
+        link = &(*link)->next;
+    if (*link != NULL)
+        *link = interrupter->next;
     pthread_mutex_unlock(&task->mutex);
 }
 

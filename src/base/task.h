@@ -7,6 +7,12 @@
 
 #include "base/error.h"
 
+/* Stops work that cannot poll for a cancellation. Embed it first in what `interrupt` needs. */
+typedef struct tf_interrupter {
+    void (*interrupt)(struct tf_interrupter *self);
+    struct tf_interrupter *next;
+} tf_interrupter;
+
 /* Zero it and set `progress`. The work updates the rest, from any thread. */
 typedef struct {
     tiffin_progress progress;
@@ -16,8 +22,7 @@ typedef struct {
     pthread_mutex_t mutex; /* Guards the members below. */
     char stage[320];
     uint64_t total;
-    void (*interrupt)(void *context); /* Stops work that cannot poll `cancelled`. */
-    void *interrupt_context;
+    tf_interrupter *interrupters;
 } tf_task;
 
 typedef tiffin_status (*tf_work)(void *context, tiffin_error *error);
@@ -27,7 +32,8 @@ typedef tiffin_status (*tf_work)(void *context, tiffin_error *error);
 tiffin_status tf_task_run(tf_task *task, tf_work work, void *context, tiffin_error *error);
 
 void tf_task_stage(tf_task *task, uint64_t total, const char *format, ...) TF_PRINTF(3);
-void tf_task_on_cancel(tf_task *task, void (*interrupt)(void *), void *context);
+void tf_task_add_interrupter(tf_task *task, tf_interrupter *interrupter);
+void tf_task_remove_interrupter(tf_task *task, tf_interrupter *interrupter); /* If it is there. */
 
 static inline void tf_task_advance(tf_task *task, uint64_t steps)
 {

@@ -60,6 +60,11 @@ tiffin_status tf_array_slice(const struct ArrowArray *from, size_t first, size_t
 tiffin_status tf_array_of_values(const tiffin_value *values, size_t count, const tf_type *type,
                                  struct ArrowArray *out, tiffin_error *error);
 
+/* A copy of a vector's values, but for the rows that are `hidden`, which may be NULL. */
+tiffin_status tf_array_of_vector(const tf_vector *vector, size_t rows, const bool *hidden,
+                                 const tf_type *type, tf_arena *scratch, struct ArrowArray *out,
+                                 tiffin_error *error);
+
 /* A record batch, and its schema, with a column for each field. */
 tiffin_status tf_schema_of_fields(const tf_field *fields, size_t count, struct ArrowSchema *out,
                                   tiffin_error *error);

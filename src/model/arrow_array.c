@@ -167,6 +167,32 @@ tiffin_status tf_array_of_values(const tiffin_value *values, size_t count, const
     return finish(out, error);
 }
 
+tiffin_status tf_array_of_vector(const tf_vector *vector, size_t rows, const bool *hidden,
+                                 const tf_type *type, tf_arena *scratch, struct ArrowArray *out,
+                                 tiffin_error *error)
+{
+    size_t width = type->kind == TIFFIN_BOOL ? 0 : tf_kind_width(type->kind);
+    bool as_it_is = width != 0 && hidden == NULL;
+    TF_TRY(begin(type, out, error));
+    for (size_t row = 0; !as_it_is && row < rows; row++) {
+        tiffin_value value;
+        if (hidden != NULL && hidden[row])
+            continue;
+        TF_TRY(tf_vector_get(vector, row, scratch, &value, error));
+        append(out, type, &value);
+    }
+    if (as_it_is) {
+        out->length = (int64_t)rows;
+        out->null_count = vector->validity ? -1 : 0;
+        tf_buffer_add(owned(out, VALIDITY), vector->validity,
+                      vector->validity ? (rows + 7) / 8 : 0);
+        tf_buffer_add(owned(out, VALUES), vector->data, rows * width);
+    }
+    TF_TRY(finish(out, error));
+    out->buffers[0] = out->null_count != 0 ? out->buffers[0] : NULL;
+    return TIFFIN_OK;
+}
+
 tiffin_status tf_batch_of_rows(const tf_field *fields, const tiffin_rows *rows,
                                struct ArrowArray *out, tiffin_error *error)
 {

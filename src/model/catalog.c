@@ -141,8 +141,9 @@ static tiffin_status take_view(tf_catalog *catalog, const json_t *definition, co
     view->keyless = tf_is_keyless(definition);
     view->tombstones = &catalog->tombstones;
     json_t *as_of = json_object_get(definition, "as_of"), *source, *field;
-    view->as_of = as_of ? (uint64_t)json_integer_value(as_of) : INT64_MAX - 1;
-    view->history = json_object_get(definition, "history") ? tf_json_string(definition, "history") : view->name;
+    view->as_of = as_of ? (uint64_t)json_integer_value(as_of) : TF_NOW;
+    view->history =
+        json_object_get(definition, "history") ? tf_json_string(definition, "history") : view->name;
     size_t i;
     json_array_foreach (json_object_get(definition, "schema"), i, field)
         view->has_checks |= json_object_get(field, "not_null") || json_object_get(field, "min") ||
@@ -209,10 +210,12 @@ tiffin_status tf_catalog_new(json_t *objects, json_t *states, uint64_t revision,
     return TIFFIN_OK;
 }
 
-tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project, tiffin_error *error)
+tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project,
+                              tiffin_error *error)
 {
     tf_graves *lists;
-    TF_TRY(tf_graves_parse(tombstones, project, &catalog->arena, &lists, &catalog->tombstones.count, error));
+    TF_TRY(tf_graves_parse(tombstones, project, &catalog->arena, &lists, &catalog->tombstones.count,
+                           error));
     catalog->tombstones.lists = lists;
     catalog->buried = json_incref(tombstones);
     return TIFFIN_OK;
@@ -257,4 +260,13 @@ tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, 
                           name);
     tf_objects_need(catalog->objects, TF_VIEWS, name, &definition, error);
     return tf_failure(error);
+}
+
+tiffin_status tf_view_takes_rows(const tf_view *view, tiffin_error *error)
+{
+    return view->sql
+               ? tf_invalid(error,
+                            "'%s' is derived, and takes no rows of its own; add them to its inputs",
+                            view->name)
+               : TIFFIN_OK;
 }

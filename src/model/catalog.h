@@ -7,6 +7,7 @@
 
 #include "model/definition.h"
 #include "model/key.h"
+#include "model/ledger.h"
 #include "model/row.h"
 #include "model/tombstone.h"
 
@@ -49,7 +50,8 @@ typedef struct {
     const char *push_source; /* May be NULL. */
     const char *sql;         /* Of a derived view. */
     bool keyless;            /* It has neither a source nor a key, so it is only a table. */
-    /* Whose history it reads, and up to which arrival. Only a pinned view's are not its own and now. */
+    /* Whose history it reads, and up to which arrival. Only a pinned view's are not its own and
+     * now. */
     const char *history;
     uint64_t as_of;
     const tf_tombstones *tombstones; /* May be NULL. */
@@ -77,8 +79,8 @@ typedef struct {
     atomic_size_t references;
     uint64_t revision;
     tf_arena arena;
-    json_t *objects; /* Kind, then name, to definition. */
-    json_t *buried; /* The tombstones as stored. May be NULL. */
+    json_t *objects;      /* Kind, then name, to definition. */
+    json_t *buried;       /* The tombstones as stored. May be NULL. */
     const tf_view *views; /* In name order, as are the next. */
     size_t view_count;
     const tf_on_demand_view *on_demand_views;
@@ -91,7 +93,8 @@ typedef struct {
 tiffin_status tf_catalog_new(json_t *objects, json_t *states, uint64_t revision, tf_catalog **out,
                              tiffin_error *error);
 /* Adds the stored tombstones, before the catalog is shared. */
-tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project, tiffin_error *error);
+tiffin_status tf_catalog_bury(tf_catalog *catalog, json_t *tombstones, const char *project,
+                              tiffin_error *error);
 tf_catalog *tf_catalog_retain(tf_catalog *catalog);
 void tf_catalog_release(tf_catalog *catalog); /* Accepts NULL. */
 
@@ -101,6 +104,9 @@ const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, co
 /* Fails with the nearest names. */
 tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, const tf_view **out,
                                    tiffin_error *error);
+
+/* Fails if the view is derived. */
+tiffin_status tf_view_takes_rows(const tf_view *view, tiffin_error *error);
 
 /* Reads a definition's "schema". */
 tiffin_status tf_features_parse(json_t *schema, tf_arena *arena, tf_feature **out,

@@ -32,8 +32,8 @@ static int compare(const void *left, const void *right)
     return negative ? -order : order;
 }
 
-static tiffin_status read_bound(const char *text, const tf_type *type, tf_arena *arena, tiffin_value *out,
-                                tiffin_error *error)
+static tiffin_status read_bound(const char *text, const tf_type *type, tf_arena *arena,
+                                tiffin_value *out, tiffin_error *error)
 {
     if (text == NULL)
         return TIFFIN_OK;
@@ -41,7 +41,8 @@ static tiffin_status read_bound(const char *text, const tf_type *type, tf_arena 
         return tf_invalid(error, "a list or map can only be checked with not_null");
     *out = tf_text_value(TIFFIN_STRING, tf_text(text));
     TF_TRY(tf_value_cast(out, type, (tf_style){0}, arena, out, error));
-    return out->kind != TIFFIN_NULL ? TIFFIN_OK : tf_invalid(error, "a check cannot name null; use not_null");
+    return out->kind != TIFFIN_NULL ? TIFFIN_OK
+                                    : tf_invalid(error, "a check cannot name null; use not_null");
 }
 
 static tiffin_status read_check(const json_t *field, const tf_type *type, tf_arena *arena,
@@ -59,7 +60,8 @@ static tiffin_status read_check(const json_t *field, const tf_type *type, tf_are
     if ((check->values = TF_NEW(arena, tiffin_value, check->value_count)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < check->value_count; i++)
-        TF_TRY(read_bound(json_string_value(json_array_get(values, i)), type, arena, &check->values[i], error));
+        TF_TRY(read_bound(json_string_value(json_array_get(values, i)), type, arena,
+                          &check->values[i], error));
     qsort(check->values, check->value_count, sizeof *check->values, compare);
     return TIFFIN_OK;
 }
@@ -74,8 +76,8 @@ tiffin_status tf_checks_new(const tf_shape *shape, bool keys, tf_arena *arena, t
         struct tf_check check = {i, keys && !tf_shape_is_optional(shape, i)};
         const tf_field *field = &shape->fields[i];
         if (shape->view->has_checks &&
-            read_check(tf_schema_field(shape->view->definition, field->name), field->type, arena, &check,
-                       error) != TIFFIN_OK)
+            read_check(tf_schema_field(shape->view->definition, field->name), field->type, arena,
+                       &check, error) != TIFFIN_OK)
             return tf_fail_at(error, "the checks of '%s'", field->name);
         if (check.not_null || check.min_text || check.max_text || check.value_count > 0)
             out->checks[out->count++] = check;
@@ -84,8 +86,8 @@ tiffin_status tf_checks_new(const tf_shape *shape, bool keys, tf_arena *arena, t
 }
 
 /* A null breaks only not_null, and NaN every other check. */
-static bool passes(const struct tf_check *check, const tf_vector *vector, size_t row, tf_arena *arena,
-                   tiffin_error *error)
+static bool passes(const struct tf_check *check, const tf_vector *vector, size_t row,
+                   tf_arena *arena, tiffin_error *error)
 {
     if (!tf_vector_has(vector, row))
         return !check->not_null || tf_invalid(error, "null, and may not be") == TIFFIN_OK;
@@ -103,7 +105,8 @@ static bool passes(const struct tf_check *check, const tf_vector *vector, size_t
         reason = "above its max of ";
         bound = check->max_text;
     } else if (check->value_count == 0 ||
-               (!nan && bsearch(&value, check->values, check->value_count, sizeof value, compare))) {
+               (!nan &&
+                bsearch(&value, check->values, check->value_count, sizeof value, compare))) {
         return true;
     }
     tf_buffer shown = {0};
@@ -117,12 +120,15 @@ size_t tf_checks_find(const tf_checks *checks, const tf_chunk *chunk, size_t fro
                       tiffin_error *error)
 {
     size_t first = chunk->rows;
-    for (const struct tf_check *check = checks->checks; check < checks->checks + checks->count; check++) {
+    for (const struct tf_check *check = checks->checks; check < checks->checks + checks->count;
+         check++) {
         for (size_t row = from; row < first; row++) {
-            if (tf_chunk_hides(chunk, row) || passes(check, &chunk->vectors[check->field], row, arena, error))
+            if (tf_chunk_hides(chunk, row) ||
+                passes(check, &chunk->vectors[check->field], row, arena, error))
                 continue;
             tiffin_error reason = *error;
-            tf_error_set(error, reason.status, "'%s' is %s", checks->shape->fields[check->field].name, reason.message);
+            tf_error_set(error, reason.status, "'%s' is %s",
+                         checks->shape->fields[check->field].name, reason.message);
             first = row;
         }
     }

@@ -54,8 +54,8 @@ tiffin_status tf_chunk_convert(const tf_shape *shape, const tf_column *columns,
     return out->keys ? TIFFIN_OK : tf_no_memory(error);
 }
 
-tiffin_status tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin, uint64_t arrival,
-                              tf_arena *arena, tiffin_error *error)
+tiffin_status tf_chunk_arrive(tf_chunk *chunk, const tf_view *view, tf_origin origin,
+                              uint64_t arrival, tf_arena *arena, tiffin_error *error)
 {
     uint64_t *deliveries = TF_UNSET(arena, uint64_t, chunk->rows);
     if ((chunk->deliveries = deliveries) == NULL)
@@ -79,34 +79,45 @@ tiffin_status tf_chunk_hide(tf_chunk *chunk, size_t row, tf_arena *arena, tiffin
     return TIFFIN_OK;
 }
 
-/* False unless the chunk has every column that the tombstones go by. */
-static bool find_vectors(const tf_chunk *chunk, const tf_shape *shape, const tf_graves *graves, tf_vector *out)
+bool tf_shape_find_entity(const tf_shape *shape, const tf_graves *graves, bool anywhere,
+                          size_t *fields)
 {
-    size_t count = shape->view->keyless ? shape->count : shape->view->key_count;
+    size_t count = anywhere || shape->view->keyless ? shape->count : shape->view->key_count;
     for (size_t i = 0; i < graves->name_count; i++) {
-        size_t field = 0;
-        while (field < count && !tf_text_is(tf_text(shape->fields[field].name), graves->names[i]))
-            field++;
-        if (field == count)
+        fields[i] = 0;
+        while (fields[i] < count &&
+               !tf_text_is(tf_text(shape->fields[fields[i]].name), graves->names[i]))
+            fields[i]++;
+        if (fields[i] == count)
             return false;
-        out[i] = chunk->vectors[field];
     }
     return true;
 }
 
-tiffin_status tf_chunk_hide_erased(tf_chunk *chunk, const tf_shape *shape, tf_arena *arena, tiffin_error *error)
+tiffin_status tf_chunk_hide_entities(tf_chunk *chunk, const tf_shape *shape,
+                                     const tf_graves *graves, bool anywhere, tf_arena *arena,
+                                     tiffin_error *error)
+{
+    size_t fields[TF_KEYS_MAX],
+        rows = tf_shape_find_entity(shape, graves, anywhere, fields) ? chunk->rows : 0;
+    for (size_t row = 0; row < rows; row++) {
+        tiffin_value values[TF_KEYS_MAX];
+        bool erased;
+        for (size_t i = 0; i < graves->name_count; i++)
+            TF_TRY(tf_vector_get(&chunk->vectors[fields[i]], row, arena, &values[i], error));
+        TF_TRY(tf_graves_hold(graves, values, &erased, error));
+        if (erased)
+            TF_TRY(tf_chunk_hide(chunk, row, arena, error));
+    }
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_chunk_hide_erased(tf_chunk *chunk, const tf_shape *shape, tf_arena *arena,
+                                   tiffin_error *error)
 {
     const tf_tombstones *tombstones = shape->view->tombstones;
-    for (size_t i = 0; tombstones != NULL && i < tombstones->count; i++) {
-        tf_vector keys[TF_KEYS_MAX];
-        size_t rows = find_vectors(chunk, shape, &tombstones->lists[i], keys) ? chunk->rows : 0;
-        for (size_t row = 0; row < rows; row++) {
-            bool erased;
-            TF_TRY(tf_graves_hold(&tombstones->lists[i], keys, row, arena, &erased, error));
-            if (erased)
-                TF_TRY(tf_chunk_hide(chunk, row, arena, error));
-        }
-    }
+    for (size_t i = 0; tombstones != NULL && i < tombstones->count; i++)
+        TF_TRY(tf_chunk_hide_entities(chunk, shape, &tombstones->lists[i], false, arena, error));
     return TIFFIN_OK;
 }
 

@@ -58,16 +58,17 @@ static bool take_field(const char **at, int field, uint64_t *bits)
 
 static const char *spell_out(const char *expression)
 {
-    static const char *const words[][2] = {
-        {"@hourly", "0 * * * *"}, {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
-        {"@weekly", "0 0 * * 0"}, {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"}};
+    static const char *const words[][2] = {{"@hourly", "0 * * * *"},   {"@daily", "0 0 * * *"},
+                                           {"@midnight", "0 0 * * *"}, {"@weekly", "0 0 * * 0"},
+                                           {"@monthly", "0 0 1 * *"},  {"@yearly", "0 0 1 1 *"}};
     for (size_t i = 0; i < TF_COUNT(words); i++)
         if (tf_text_is(tf_text(expression), words[i][0]))
             return words[i][1];
     return expression;
 }
 
-tiffin_status tf_cron_next(const char *expression, tiffin_time after, tiffin_time *out, tiffin_error *error)
+tiffin_status tf_cron_next(const char *expression, tiffin_time after, tiffin_time *out,
+                           tiffin_error *error)
 {
     enum { LONGEST_GAP_DAYS = 9 * 366 }; /* Between two leap days. */
     uint64_t bits[FIELD_COUNT] = {0};
@@ -77,23 +78,27 @@ tiffin_status tf_cron_next(const char *expression, tiffin_time after, tiffin_tim
         at += strspn(at, " \t");
         either_day &= *at != '*' || (field != DAY && field != WEEKDAY);
         if (!take_field(&at, field, &bits[field]))
-            return tf_invalid(error, "the cron expression '%.80s' needs a %s from %d to %d; it is five "
-                              "fields, as in '30 2 * * mon-fri'", expression, fields[field].noun,
-                              fields[field].least, fields[field].most);
+            return tf_invalid(error,
+                              "the cron expression '%.80s' needs a %s from %d to %d; it is five "
+                              "fields, as in '30 2 * * mon-fri'",
+                              expression, fields[field].noun, fields[field].least,
+                              fields[field].most);
     }
     if (at[strspn(at, " \t")] != '\0')
-        return tf_invalid(error, "the cron expression '%.80s' has more than five fields", expression);
+        return tf_invalid(error, "the cron expression '%.80s' has more than five fields",
+                          expression);
 
     time_t minute = (tf_floor_divide(after, 60 * TF_SECOND) + 1) * 60;
     for (time_t end = minute + (time_t)LONGEST_GAP_DAYS * 86400; minute < end;) {
         struct tm t;
         gmtime_r(&minute, &t);
         bool day = bits[DAY] >> t.tm_mday & 1, weekday = bits[WEEKDAY] >> t.tm_wday & 1;
-        bool hour = (bits[MONTH] >> (t.tm_mon + 1) & 1) && (either_day ? day || weekday : day && weekday) &&
-                    (bits[HOUR] >> t.tm_hour & 1);
+        bool hour = (bits[MONTH] >> (t.tm_mon + 1) & 1) &&
+                    (either_day ? day || weekday : day && weekday) && (bits[HOUR] >> t.tm_hour & 1);
         if (hour && (bits[MINUTE] >> t.tm_min & 1) && tf_time_from_ticks(minute, TF_SECOND, out))
             return TIFFIN_OK;
         minute += (time_t)60 * (hour ? 1 : 60 - t.tm_min);
     }
-    return tf_invalid(error, "the cron expression '%.80s' names a day that never comes", expression);
+    return tf_invalid(error, "the cron expression '%.80s' names a day that never comes",
+                      expression);
 }

@@ -94,5 +94,11 @@ bool tf_is_feature(const json_t *view, const char *name)
 
 bool tf_is_keyless(const json_t *view)
 {
-    return json_object_get(view, "source") == NULL && json_array_size(json_object_get(view, "join_keys")) == 0;
+    return json_object_get(view, "source") == NULL &&
+           json_array_size(json_object_get(view, "join_keys")) == 0;
+}
+
+bool tf_is_data_column(const char *name)
+{
+    return name[0] != '\0' && !(tf_starts_with(name, "__") && tf_ends_with(name, "__"));
 }

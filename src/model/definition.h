@@ -55,6 +55,8 @@ bool tf_is_join_key(const json_t *view, const char *name);
 /* A view with no source lists its time columns among its fields, and they are not features. */
 bool tf_is_feature(const json_t *view, const char *name);
 bool tf_is_keyless(const json_t *view);
+/* False for a column with no name, and for a data frame's own, such as __index_level_0__. */
+bool tf_is_data_column(const char *name);
 
 /* What a resolved view's stored rows look like, given what they looked like before (NULL for a new
  * view): {"generation", "has_past", "meaning", "slots"}. Adding or removing a feature keeps the

@@ -243,8 +243,14 @@ static tiffin_status claim_field_name(reader *r, json_t *taken, const char *fiel
 /* A field may be just its name. A required schema has every type. */
 static tiffin_status schema(reader *r, json_t *written, const property *rule, json_t **out)
 {
-    const property rules[] = {
-        {"name", name, true}, {"dtype", dtype, rule->required}, {"not_null", true_flag}, {"min", scalar}, {"max", scalar}, {"values", texts}, DESCRIBED, {0}};
+    const property rules[] = {{"name", name, true},
+                              {"dtype", dtype, rule->required},
+                              {"not_null", true_flag},
+                              {"min", scalar},
+                              {"max", scalar},
+                              {"values", texts},
+                              DESCRIBED,
+                              {0}};
     json_t *given = json_object_get(written, rule->key), *entry;
     if (!json_is_array(given) || json_array_size(given) > TF_SLOTS_MAX)
         return tf_invalid(r->error,
@@ -383,7 +389,11 @@ static tiffin_status read_source(reader *r, json_t *written, json_t **out)
 static tiffin_status read_view(reader *r, json_t *written, json_t **out)
 {
     static const property rules[] = {{"name", name, true},
-                                     {"entities", texts}, {"primary_key", texts}, {"source", source}, {"sql", text}, {"inputs", texts},
+                                     {"entities", texts},
+                                     {"primary_key", texts},
+                                     {"source", source},
+                                     {"sql", text},
+                                     {"inputs", texts},
                                      {"schema", schema},
                                      {"ttl", duration},
                                      {"online", flag},
@@ -392,19 +402,24 @@ static tiffin_status read_view(reader *r, json_t *written, json_t **out)
                                      {"enable_validation", flag},
                                      {"label_view", anything},
                                      {"join_keys", derived},
-                                     {"timestamp_field", text}, {"created_timestamp_column", text}, {"static", true_flag},
+                                     {"timestamp_field", text},
+                                     {"created_timestamp_column", text},
+                                     {"static", true_flag},
                                      DESCRIBED,
                                      {0}};
     TF_TRY(read_mapping(r, written, rules, out));
-    bool timed = json_object_get(*out, "timestamp_field") || json_object_get(*out, "created_timestamp_column");
+    bool timed = json_object_get(*out, "timestamp_field") ||
+                 json_object_get(*out, "created_timestamp_column");
     bool described = tf_json_get(written, "join_keys") != NULL;
     if (json_object_get(*out, "source") != NULL &&
         ((timed && !described) || json_object_get(*out, "static") || json_object_get(*out, "sql")))
-        return tf_invalid(r->error, "a view with a source takes its time columns from it, and has no sql");
+        return tf_invalid(r->error,
+                          "a view with a source takes its time columns from it, and has no sql");
     if (timed && json_object_get(*out, "static") != NULL)
         return tf_invalid(r->error, "a static view has no time columns; remove one or the other");
     if ((json_object_get(*out, "sql") == NULL) != (json_object_get(*out, "inputs") == NULL))
-        return tf_invalid(r->error, "a derived view needs both its 'sql' and the 'inputs' that it reads");
+        return tf_invalid(r->error,
+                          "a derived view needs both its 'sql' and the 'inputs' that it reads");
     TF_TRY(set_default(r, *out, "entities", json_array()));
     TF_TRY(set_default(r, *out, "schema", json_array()));
     return set_default(r, *out, "online", json_true());

@@ -37,8 +37,9 @@ static tiffin_status describe_view(const json_t *view, const json_t *source, jso
     json_array_foreach (json_object_get(view, "schema"), i, field) {
         const char *name = tf_json_string(field, "name");
         if (tf_is_join_key(view, name) || tf_is_feature(view, name))
-            TF_TRY(tf_json_set(tf_is_join_key(view, name) ? json_object_get(meaning, "keys") : features,
-                           name, describe_field(field, source), error));
+            TF_TRY(tf_json_set(tf_is_join_key(view, name) ? json_object_get(meaning, "keys")
+                                                          : features,
+                               name, describe_field(field, source), error));
     }
     return TIFFIN_OK;
 }

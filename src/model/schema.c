@@ -25,8 +25,10 @@ tiffin_status tf_view_columns(const json_t *view, tf_arena *arena, tf_field **ou
         }
         if (i == listed)
             break;
-        bool is_time = !tf_is_feature(view, fields[i].name) && !tf_is_join_key(view, fields[i].name);
-        (*out)[(*count)++] = (tf_field){fields[i].name, is_time ? tf_type_of(TIFFIN_TIMESTAMP) : fields[i].type};
+        bool is_time =
+            !tf_is_feature(view, fields[i].name) && !tf_is_join_key(view, fields[i].name);
+        (*out)[(*count)++] =
+            (tf_field){fields[i].name, is_time ? tf_type_of(TIFFIN_TIMESTAMP) : fields[i].type};
     }
     return TIFFIN_OK;
 }
@@ -38,8 +40,9 @@ json_t *tf_view_identity(const json_t *view)
     json_t *field;
     json_array_foreach (json_object_get(view, "schema"), i, field) {
         const char *name = tf_json_string(field, "name");
-        if (json_object_set_new(fields, name, json_pack("[sb]", tf_json_string(field, "dtype"),
-                                                        tf_is_join_key(view, name))) != 0)
+        if (json_object_set_new(
+                fields, name,
+                json_pack("[sb]", tf_json_string(field, "dtype"), tf_is_join_key(view, name))) != 0)
             return NULL;
     }
     return json_pack("[Os?s?s?]", fields, tf_json_string(view, time_keys[0]),
@@ -52,7 +55,8 @@ static bool members_carry_over(const tf_type *from, const tf_type *to)
         size_t j = 0;
         while (j < to->member_count && !tf_same(from->members[i].name, to->members[j].name))
             j++;
-        if (j == to->member_count || !tf_type_carries_over(from->members[i].type, to->members[j].type))
+        if (j == to->member_count ||
+            !tf_type_carries_over(from->members[i].type, to->members[j].type))
             return false;
     }
     return (from->members == NULL) == (to->members == NULL);
@@ -62,7 +66,8 @@ bool tf_type_carries_over(const tf_type *from, const tf_type *to)
 {
     if (from->kind != to->kind)
         return (tf_kind_is_integer(from->kind) &&
-                (to->kind == TIFFIN_INT64 || to->kind == TIFFIN_FLOAT64 || to->kind == TIFFIN_STRING)) ||
+                (to->kind == TIFFIN_INT64 || to->kind == TIFFIN_FLOAT64 ||
+                 to->kind == TIFFIN_STRING)) ||
                (from->kind == TIFFIN_FLOAT32 && to->kind == TIFFIN_FLOAT64) ||
                (from->kind == TIFFIN_DATE && to->kind == TIFFIN_TIMESTAMP);
     if (from->element != NULL)
@@ -94,14 +99,16 @@ json_t *tf_schema_compare(json_t *current, json_t *next, bool compare_types)
         if (old == NULL) {
             failed |= json_array_append_new(differences, json_sprintf("'%s' is new", name));
         } else if (!failed && compare_types && !tf_same(dtype, tf_json_string(old, "dtype"))) {
-            failed |= json_array_append_new(differences, json_sprintf("'%s' was %s and is %s", name,
-                                                                      tf_json_string(old, "dtype"), dtype));
+            failed |= json_array_append_new(
+                differences,
+                json_sprintf("'%s' was %s and is %s", name, tf_json_string(old, "dtype"), dtype));
             failed |= json_object_set_new(kept, "dtype", json_string(dtype));
         }
     }
     json_array_foreach (current, i, field)
         if (namesake(next, field) == NULL)
-            failed |= json_array_append_new(differences, json_sprintf("'%s' is gone", tf_json_string(field, "name")));
+            failed |= json_array_append_new(
+                differences, json_sprintf("'%s' is gone", tf_json_string(field, "name")));
     return failed ? NULL
                   : json_pack("{s:b,s:O,s:O}", "compatible", json_array_size(differences) == 0,
                               "differences", differences, "patched", patched);

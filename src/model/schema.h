@@ -13,7 +13,8 @@ tiffin_status tf_view_columns(const json_t *view, tf_arena *arena, tf_field **ou
 /* What makes a major version of a resolved view. NULL if memory runs out. */
 json_t *tf_view_identity(const json_t *view);
 
-/* Whether values stored as one type are still a feature's when it has the other: the same, or wider. */
+/* Whether values stored as one type are still a feature's when it has the other: the same, or
+ * wider. */
 bool tf_type_carries_over(const tf_type *from, const tf_type *to);
 
 /* As tiffin_schema_compare gives it, from two schemas in normal form. NULL if memory runs out. */

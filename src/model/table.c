@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-tiffin_status tf_table_open(const tiffin_rows *rows, struct ArrowArrayStream *stream, tf_arena *arena,
-                            tf_table *out, tiffin_error *error)
+tiffin_status tf_table_open(const tiffin_rows *rows, struct ArrowArrayStream *stream,
+                            tf_arena *arena, tf_table *out, tiffin_error *error)
 {
     *out = (tf_table){.rows = rows, .stream = stream};
     if ((rows == NULL) == (stream == NULL))
@@ -11,7 +11,8 @@ tiffin_status tf_table_open(const tiffin_rows *rows, struct ArrowArrayStream *st
     if (stream != NULL)
         TF_TRY(tf_stream_schema(stream, &out->schema, error));
     out->column_count = rows ? rows->column_count : (size_t)out->schema.n_children;
-    out->names = rows ? TF_NEW(arena, const char *, rows->column_count) : tf_arrow_names(&out->schema, arena);
+    out->names = rows ? TF_NEW(arena, const char *, rows->column_count)
+                      : tf_arrow_names(&out->schema, arena);
     for (size_t i = 0; rows != NULL && out->names != NULL && i < rows->column_count; i++)
         out->names[i] = rows->columns[i].name;
     return out->names ? TIFFIN_OK : tf_no_memory(error);
@@ -39,14 +40,16 @@ void tf_table_close(tf_table *table)
 }
 
 /* A column may have its name from before or after the source's field_mapping. */
-static size_t find_column(const tf_view *view, const char *name, const char *const *names, size_t count)
+static size_t find_column(const tf_view *view, const char *name, const char *const *names,
+                          size_t count)
 {
     size_t found = tf_column_index(name, names, count);
     const char *from;
     json_t *to;
     json_object_foreach (view->source.field_mapping, from, to)
         if (found == count && (tf_same(from, name) || tf_same(json_string_value(to), name)))
-            found = tf_column_index(tf_same(from, name) ? json_string_value(to) : from, names, count);
+            found =
+                tf_column_index(tf_same(from, name) ? json_string_value(to) : from, names, count);
     return found;
 }
 
@@ -60,14 +63,17 @@ tiffin_status tf_shape_refuse_extra(const tf_shape *shape, const char *const *na
     tiffin_status status = used ? TIFFIN_OK : tf_no_memory(error);
     for (size_t i = 0; status == TIFFIN_OK && i < count; i++)
         if (!used[i] && tf_is_data_column(names[i]))
-            status = tf_invalid(error, "the view has no field for the column '%s'; add it in a new version, "
-                                "or set ignore_extra_columns", names[i]);
+            status =
+                tf_invalid(error,
+                           "the view has no field for the column '%s'; add it in a new version, "
+                           "or set ignore_extra_columns",
+                           names[i]);
     tf_arena_free(&arena);
     return status;
 }
 
-static tiffin_status take_columns(const tf_table *t, const tf_shape *shape, size_t first, tf_arena *scratch,
-                                  tf_column *out, tiffin_error *error)
+static tiffin_status take_columns(const tf_table *t, const tf_shape *shape, size_t first,
+                                  tf_arena *scratch, tf_column *out, tiffin_error *error)
 {
     for (size_t i = 0; i < shape->count; i++) {
         const char *name = shape->fields[i].name;
@@ -86,8 +92,8 @@ static tiffin_status take_columns(const tf_table *t, const tf_shape *shape, size
     return TIFFIN_OK;
 }
 
-tiffin_status tf_table_chunk(const tf_table *table, const tf_shape *shape, size_t first, tf_arena *scratch,
-                             tf_chunk *out, tiffin_error *error)
+tiffin_status tf_table_chunk(const tf_table *table, const tf_shape *shape, size_t first,
+                             tf_arena *scratch, tf_chunk *out, tiffin_error *error)
 {
     size_t rows = TF_MIN(table->row_count - first, TF_TABLE_CHUNK_ROWS), bad_row;
     tf_column *columns = TF_NEW(scratch, tf_column, shape->count);
@@ -99,7 +105,8 @@ tiffin_status tf_table_chunk(const tf_table *table, const tf_shape *shape, size_
     return tf_chunk_hide_erased(out, shape, scratch, error);
 }
 
-tiffin_status tf_rows_from_json(const char *text, tf_arena *arena, tiffin_rows *out, tiffin_error *error)
+tiffin_status tf_rows_from_json(const char *text, tf_arena *arena, tiffin_rows *out,
+                                tiffin_error *error)
 {
     json_auto_t *parsed = NULL, *names = json_object();
     TF_TRY(tf_json_parse(tf_text(text), &parsed, error));
@@ -116,7 +123,8 @@ tiffin_status tf_rows_from_json(const char *text, tf_arena *arena, tiffin_rows *
     const char *name;
     json_object_foreach (names, name, unused) {
         tiffin_value *values = TF_UNSET(arena, tiffin_value, out->row_count);
-        if (columns == NULL || values == NULL || !(columns[out->column_count].name = tf_arena_string(arena, name)))
+        if (columns == NULL || values == NULL ||
+            !(columns[out->column_count].name = tf_arena_string(arena, name)))
             return tf_no_memory(error);
         columns[out->column_count++].values = values;
         json_array_foreach (list, row, object)

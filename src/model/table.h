@@ -18,22 +18,24 @@ typedef struct {
     struct ArrowArray batch;
 } tf_table;
 
-/* Takes one of `rows` and `stream`, and borrows it. The caller closes the table, also on failure. */
-tiffin_status tf_table_open(const tiffin_rows *rows, struct ArrowArrayStream *stream, tf_arena *arena,
-                            tf_table *out, tiffin_error *error);
+/* Takes one of `rows` and `stream`, and borrows it. The caller closes the table, also on failure.
+ */
+tiffin_status tf_table_open(const tiffin_rows *rows, struct ArrowArrayStream *stream,
+                            tf_arena *arena, tf_table *out, tiffin_error *error);
 /* Moves to the next batch. It has no rows only at the end. */
 tiffin_status tf_table_next(tf_table *table, tiffin_error *error);
 void tf_table_close(tf_table *table);
 
 /* Up to TF_TABLE_CHUNK_ROWS of the batch's rows from `first`, with erased entities hidden. */
-tiffin_status tf_table_chunk(const tf_table *table, const tf_shape *shape, size_t first, tf_arena *scratch,
-                             tf_chunk *out, tiffin_error *error);
+tiffin_status tf_table_chunk(const tf_table *table, const tf_shape *shape, size_t first,
+                             tf_arena *scratch, tf_chunk *out, tiffin_error *error);
 
 /* Refuses a column that is none of the shape's: its values would be lost. */
 tiffin_status tf_shape_refuse_extra(const tf_shape *shape, const char *const *names, size_t count,
                                     tiffin_error *error);
 
 /* One JSON object, or a list of them, as rows. A key that a row lacks is null there. */
-tiffin_status tf_rows_from_json(const char *text, tf_arena *arena, tiffin_rows *out, tiffin_error *error);
+tiffin_status tf_rows_from_json(const char *text, tf_arena *arena, tiffin_rows *out,
+                                tiffin_error *error);
 
 #endif

@@ -5,7 +5,8 @@
 #include "base/hash.h"
 #include "model/key.h"
 
-bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values, char out[TF_TOMBSTONE_SIZE])
+bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values,
+                     char out[TF_TOMBSTONE_SIZE])
 {
     XXH128_hash_t hash = XXH3_128bits(graves->project, strlen(graves->project));
     tf_buffer spelled = {0};
@@ -39,37 +40,37 @@ tiffin_status tf_graves_parse(json_t *stored, const char *project, tf_arena *are
     json_object_foreach (stored, joined, hashes) {
         tf_graves *graves = &(*out)[(*count)++];
         char *names = tf_arena_string(arena, joined);
-        *graves = (tf_graves){tf_arena_string(arena, project), TF_NEW(arena, const char *, TF_KEYS_MAX), 0,
-                              tf_arena_zeroed(arena, json_array_size(hashes), TF_TOMBSTONE_SIZE),
-                              json_array_size(hashes)};
+        *graves =
+            (tf_graves){tf_arena_string(arena, project), TF_NEW(arena, const char *, TF_KEYS_MAX),
+                        0, tf_arena_zeroed(arena, json_array_size(hashes), TF_TOMBSTONE_SIZE),
+                        json_array_size(hashes)};
         if (!names || !graves->project || !graves->names || !graves->hashes)
             return tf_no_memory(error);
         while (names != NULL && graves->name_count < TF_KEYS_MAX)
             graves->names[graves->name_count++] = strsep(&names, ":");
         for (size_t i = 0; i < graves->count; i++)
-            strncpy(graves->hashes[i], json_string_value(json_array_get(hashes, i)), TF_TOMBSTONE_SIZE - 1);
+            strncpy(graves->hashes[i], json_string_value(json_array_get(hashes, i)),
+                    TF_TOMBSTONE_SIZE - 1);
     }
     return TIFFIN_OK;
 }
 
-static int by_hash(const void *a, const void *b)
+int tf_tombstone_compare(const void *a, const void *b)
 {
     return memcmp(a, b, TF_TOMBSTONE_SIZE);
 }
 
-tiffin_status tf_graves_hold(const tf_graves *graves, const tf_vector *keys, size_t row, tf_arena *arena,
-                             bool *out, tiffin_error *error)
+tiffin_status tf_graves_hold(const tf_graves *graves, const tiffin_value *values, bool *out,
+                             tiffin_error *error)
 {
-    tiffin_value values[TF_KEYS_MAX];
     char hash[TF_TOMBSTONE_SIZE];
     *out = false;
-    for (size_t i = 0; i < graves->name_count; i++) {
-        TF_TRY(tf_vector_get(&keys[i], row, arena, &values[i], error));
+    for (size_t i = 0; i < graves->name_count; i++)
         if (values[i].kind == TIFFIN_NULL)
             return TIFFIN_OK;
-    }
     if (!tf_tombstone_of(graves, values, hash))
         return tf_no_memory(error);
-    *out = bsearch(hash, graves->hashes, graves->count, TF_TOMBSTONE_SIZE, by_hash) != NULL;
+    *out = bsearch(hash, graves->hashes, graves->count, TF_TOMBSTONE_SIZE, tf_tombstone_compare) !=
+           NULL;
     return TIFFIN_OK;
 }

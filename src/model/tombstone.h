@@ -17,14 +17,17 @@ typedef struct {
 } tf_graves;
 
 /* `values` has one for each name, none null. False if memory runs out. */
-bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values, char out[TF_TOMBSTONE_SIZE]);
+bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values,
+                     char out[TF_TOMBSTONE_SIZE]);
 
 /* `stored` maps the names, joined by ':', to a sorted list of tombstones. */
 tiffin_status tf_graves_parse(json_t *stored, const char *project, tf_arena *arena, tf_graves **out,
                               size_t *count, tiffin_error *error);
 
-/* `keys` has a vector for each name. */
-tiffin_status tf_graves_hold(const tf_graves *graves, const tf_vector *keys, size_t row, tf_arena *arena,
-                             bool *out, tiffin_error *error);
+int tf_tombstone_compare(const void *a, const void *b);
+
+/* `values` has one for each name. */
+tiffin_status tf_graves_hold(const tf_graves *graves, const tiffin_value *values, bool *out,
+                             tiffin_error *error);
 
 #endif

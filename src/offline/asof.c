@@ -198,7 +198,7 @@ static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candid
     return whole;
 }
 
-static tiffin_status compete(void *context, const tf_chunk *chunk, size_t worker, tf_arena *scratch,
+static tiffin_status compete(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
                              tiffin_error *error)
 {
     (void)scratch;

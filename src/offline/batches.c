@@ -1,10 +1,11 @@
 /* Entity rows from an Arrow stream, a query or a file. */
 #include "offline/batches.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "offline/query.h"
+#include "offline/stream.h"
 
 void tf_batches_close(tf_batches *batches)
 {
@@ -47,9 +48,7 @@ tiffin_status tf_batches_of_stream(struct ArrowArrayStream *stream, tf_batches *
 
 typedef struct {
     tf_batches base;
-    tf_engine *engine;
-    duckdb_prepared_statement statement;
-    duckdb_result result;
+    tf_query_stream stream;
     duckdb_arrow_options options;
 } query_batches;
 
@@ -65,36 +64,31 @@ static tiffin_status take_failure(duckdb_error_data data, tiffin_error *error)
 static tiffin_status next_of_query(tf_batches *base, struct ArrowArray *out, tiffin_error *error)
 {
     query_batches *self = (query_batches *)base;
-    duckdb_data_chunk chunk = duck.fetch_chunk(self->result);
     out->release = NULL;
-    if (chunk == NULL) {
-        const char *problem = duck.result_error(&self->result);
-        return problem ? tf_query_fail(self->engine, problem, error) : TIFFIN_OK;
-    }
-    tiffin_status status = take_failure(duck.data_chunk_to_arrow(self->options, chunk, out), error);
-    duck.destroy_data_chunk(&chunk);
-    return status;
+    TF_TRY(tf_query_stream_next(&self->stream, error));
+    duckdb_data_chunk chunk = self->stream.chunk;
+    return chunk ? take_failure(duck.data_chunk_to_arrow(self->options, chunk, out), error)
+                 : TIFFIN_OK;
 }
 
 static void close_query(tf_batches *base)
 {
     query_batches *self = (query_batches *)base;
     duck.destroy_arrow_options(&self->options);
-    duck.destroy_result(&self->result);
-    duck.destroy_prepare(&self->statement);
+    tf_query_stream_close(&self->stream);
     free(self);
 }
 
 static tiffin_status take_schema(query_batches *self, tiffin_error *error)
 {
-    size_t count = duck.column_count(&self->result);
+    size_t count = duck.column_count(&self->stream.result);
     tf_arena arena = {0};
     duckdb_logical_type *types = TF_NEW(&arena, duckdb_logical_type, count);
     const char **names = TF_NEW(&arena, const char *, count);
     tiffin_status status = types && names ? TIFFIN_OK : tf_no_memory(error);
     for (size_t i = 0; status == TIFFIN_OK && i < count; i++) {
-        types[i] = duck.column_logical_type(&self->result, i);
-        names[i] = duck.column_name(&self->result, i);
+        types[i] = duck.column_logical_type(&self->stream.result, i);
+        names[i] = duck.column_name(&self->stream.result, i);
     }
     if (status == TIFFIN_OK)
         status = take_failure(
@@ -109,20 +103,11 @@ tiffin_status tf_batches_of_sql(tf_engine *engine, const char *sql, tf_batches *
                                 tiffin_error *error)
 {
     query_batches *self = calloc(1, sizeof *self);
-    duckdb_connection connection;
     if ((*out = (tf_batches *)self) == NULL)
         return tf_no_memory(error);
-    *self = (query_batches){{.next = next_of_query, .close = close_query}, engine};
-    if (duck.connect(engine->database, &connection) != DuckDBSuccess)
-        return tf_no_memory(error);
-    engine->streaming = connection;
-    duck.connection_get_arrow_options(connection, &self->options);
-    if (duck.prepare(connection, sql, &self->statement) != DuckDBSuccess)
-        return tf_duck_fail(error, duck.prepare_error(self->statement));
-    if (duck.prepared_statement_type(self->statement) != DUCKDB_STATEMENT_TYPE_SELECT)
-        return tf_invalid(error, "the SQL must be one SELECT statement");
-    if (duck.execute_prepared_streaming(self->statement, &self->result) != DuckDBSuccess)
-        return tf_query_fail(engine, duck.result_error(&self->result), error);
+    self->base = (tf_batches){.next = next_of_query, .close = close_query};
+    TF_TRY(tf_query_stream_open(engine, sql, &self->stream, error));
+    duck.connection_get_arrow_options(engine->streaming, &self->options);
     return take_schema(self, error);
 }
 
@@ -153,5 +138,21 @@ tiffin_status tf_batches_of_file(tf_engine *engine, const char *path, const char
         status = tf_fail_at(error, "cannot read %s", path);
     tf_buffer_free(&sql);
     tf_arena_free(&arena);
+    return status;
+}
+
+tiffin_status tf_batches_of_parquet_without(tf_engine *engine, const char *path,
+                                            const int64_t *rows, size_t count, tf_batches **out,
+                                            tiffin_error *error)
+{
+    tf_buffer sql = {0};
+    tf_buffer_text(&sql, "FROM read_parquet(");
+    tf_sql_path(&sql, path);
+    tf_buffer_text(&sql, ", hive_partitioning=false) WHERE file_row_number NOT IN (-1");
+    for (size_t i = 0; i < count; i++)
+        tf_buffer_printf(&sql, ", %" PRId64, rows[i]);
+    tf_buffer_char(&sql, ')');
+    tiffin_status status = tf_batches_of_sql(engine, tf_buffer_string(&sql), out, error);
+    tf_buffer_free(&sql);
     return status;
 }

@@ -30,6 +30,33 @@ tiffin_status tf_batches_of_events(tf_history *views, size_t count, const char *
                                    tiffin_time start, tiffin_time end, tf_batches **out,
                                    tiffin_error *error);
 
+/* A Parquet file but for some rows, given by number. */
+tiffin_status tf_batches_of_parquet_without(tf_engine *engine, const char *path,
+                                            const int64_t *rows, size_t count, tf_batches **out,
+                                            tiffin_error *error);
+
+/* A column to take from chunks: a field of their shape, or one of these. */
+#define TF_PICK_DELIVERY (SIZE_MAX - 1)
+#define TF_PICK_SEQUENCE SIZE_MAX
+typedef struct {
+    tf_field field;
+    size_t from;
+} tf_picked;
+
+/* A view's columns as they are retrieved, from a shape of all its features; and after `count` of
+ * them, :sequence and :delivery. `shape` may be NULL if there will be no rows. */
+tiffin_status tf_pick_columns(const json_t *view, const tf_shape *shape, tf_arena *arena,
+                              tf_picked **out, size_t *count, tiffin_error *error);
+/* Leaves out hidden rows. It borrows its arguments; a NULL cursor has no rows. */
+tiffin_status tf_batches_of_cursor(tf_cursor *cursor, const tf_picked *picked, size_t count,
+                                   tf_batches **out, tiffin_error *error);
+
+/* Runs `sql`, which reads the batches once as this table, and frees it. Whatever makes them must
+ * not use `engine`. */
+#define TF_BATCHES_TABLE "\":batches\""
+tiffin_status tf_batches_feed(tf_engine *engine, tf_batches *batches, tf_buffer *sql,
+                              uint64_t *row_count, tiffin_error *error);
+
 /* Writes a file whole or not at all, in the format of its extension. */
 tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
                                uint64_t *row_count, tiffin_error *error);

@@ -1,6 +1,8 @@
 /* A cursor's rows as Arrow batches. */
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "model/schema.h"
 #include "offline/batches.h"
 
 typedef struct {
@@ -27,16 +29,16 @@ static tf_vector pick(const tf_chunk *chunk, const tf_picked *picked, tf_arena *
     return (tf_vector){TIFFIN_INT64, numbers};
 }
 
-static tiffin_status make_batch(cursor_batches *self, const tf_chunk *chunk, size_t shown, struct ArrowArray *out,
-                                tiffin_error *error)
+static tiffin_status make_batch(cursor_batches *self, const tf_chunk *chunk, size_t shown,
+                                struct ArrowArray *out, tiffin_error *error)
 {
     TF_TRY(tf_array_new(shown, 1, self->count, NULL, out, error));
     for (size_t i = 0; i < self->count; i++) {
         tf_vector vector = pick(chunk, &self->picked[i], &self->scratch);
         if (vector.data == NULL)
             return tf_no_memory(error);
-        TF_TRY(tf_array_of_vector(&vector, chunk->rows, chunk->hidden, self->picked[i].field.type, &self->scratch,
-                                  out->children[i], error));
+        TF_TRY(tf_array_of_vector(&vector, chunk->rows, chunk->hidden, self->picked[i].field.type,
+                                  &self->scratch, out->children[i], error));
     }
     return TIFFIN_OK;
 }
@@ -68,15 +70,35 @@ static void close_cursor_batches(tf_batches *base)
     free(base);
 }
 
-tiffin_status tf_batches_of_cursor(tf_cursor *cursor, const tf_picked *picked, size_t count, tf_batches **out,
-                                   tiffin_error *error)
+tiffin_status tf_batches_of_cursor(tf_cursor *cursor, const tf_picked *picked, size_t count,
+                                   tf_batches **out, tiffin_error *error)
 {
     cursor_batches *self = malloc(sizeof *self);
     if ((*out = (tf_batches *)self) == NULL)
         return tf_no_memory(error);
-    *self = (cursor_batches){{.next = next_of_cursor, .close = close_cursor_batches}, cursor, picked, count};
+    *self = (cursor_batches){
+        {.next = next_of_cursor, .close = close_cursor_batches}, cursor, picked, count};
     TF_TRY(tf_schema_new("+s", "", count, &self->base.schema, error));
     for (size_t i = 0; i < count; i++)
-        TF_TRY(tf_schema_of_type(picked[i].field.name, picked[i].field.type, self->base.schema.children[i], error));
+        TF_TRY(tf_schema_of_type(picked[i].field.name, picked[i].field.type,
+                                 self->base.schema.children[i], error));
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_pick_columns(const json_t *view, const tf_shape *shape, tf_arena *arena,
+                              tf_picked **out, size_t *count, tiffin_error *error)
+{
+    tf_field *columns;
+    TF_TRY(tf_view_columns(view, arena, &columns, count, error));
+    if ((*out = TF_NEW(arena, tf_picked, *count + 2)) == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < *count; i++) {
+        (*out)[i].field = columns[i];
+        /* A time that is also a feature is taken as the feature, which comes later. */
+        for (size_t j = 0; shape != NULL && j < shape->count; j++)
+            (*out)[i].from = tf_same(shape->fields[j].name, columns[i].name) ? j : (*out)[i].from;
+    }
+    (*out)[*count] = (tf_picked){{":sequence", tf_type_of(TIFFIN_INT64)}, TF_PICK_SEQUENCE};
+    (*out)[*count + 1] = (tf_picked){{":delivery", tf_type_of(TIFFIN_INT64)}, TF_PICK_DELIVERY};
     return TIFFIN_OK;
 }

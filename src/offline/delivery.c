@@ -40,7 +40,8 @@ static tiffin_status find_contested(delivering *d, tiffin_error *error)
         bool contested = i > 0 && staged->entries[i - 1].hash == hash;
         for (size_t j = 0; j + 1 < d->count && !contested && group != last; j++) {
             places[j] = tf_index_seek(&d->indexes[j], places[j], hash);
-            contested = places[j] < d->indexes[j].count && d->indexes[j].entries[places[j]].hash == hash;
+            contested =
+                places[j] < d->indexes[j].count && d->indexes[j].entries[places[j]].hash == hash;
         }
         if (contested && group != last)
             TF_PUSH(&d->groups, group);
@@ -56,17 +57,20 @@ static tiffin_status note_skips(void *context, tf_trial *trial, tiffin_error *er
     delivering *d = context;
     TF_TRY(tf_trial_judge(trial, error));
     const tf_exhibit *exhibits = TF_ITEMS(&trial->exhibits, tf_exhibit);
-    for (const tf_exhibit *e = exhibits; e < exhibits + TF_LENGTH(&trial->exhibits, tf_exhibit); e++) {
+    for (const tf_exhibit *e = exhibits; e < exhibits + TF_LENGTH(&trial->exhibits, tf_exhibit);
+         e++) {
         if (e->standing != TF_SKIPPED)
             continue;
         tf_bit_set(d->skipped, e->tag);
-        d->skips[e->tag] = (tf_skip){e->sequence & ~NOT_YET, e->delivery & ~NOT_YET, e->equal->sequence & ~NOT_YET, 1};
+        d->skips[e->tag] = (tf_skip){e->sequence & ~NOT_YET, e->delivery & ~NOT_YET,
+                                     e->equal->sequence & ~NOT_YET, 1};
         d->skip_count++;
     }
     return TIFFIN_OK;
 }
 
-static tiffin_status write_skips(const delivering *d, tf_arena *arena, const char **name, tiffin_error *error)
+static tiffin_status write_skips(const delivering *d, tf_arena *arena, const char **name,
+                                 tiffin_error *error)
 {
     tf_buffer bytes = {0};
     tf_skip run = {0};
@@ -75,7 +79,8 @@ static tiffin_status write_skips(const delivering *d, tf_arena *arena, const cha
         const tf_skip *next = &d->skips[row];
         if (!tf_bit(d->skipped, row))
             continue;
-        if (run.count > 0 && next->delivery == run.delivery && next->sequence == run.sequence + run.count &&
+        if (run.count > 0 && next->delivery == run.delivery &&
+            next->sequence == run.sequence + run.count &&
             next->reference == run.reference + run.count) {
             run.count++;
             continue;
@@ -86,13 +91,15 @@ static tiffin_status write_skips(const delivering *d, tf_arena *arena, const cha
     }
     TF_PUSH(&bytes, run);
     const char *path = tf_shelf_path(d->shelf, *name = tf_shelf_new_name("skips", arena), arena);
-    tiffin_status status = path && !bytes.failed ? tf_file_write(path, (tiffin_text){bytes.data, bytes.size}, error)
-                                                 : tf_no_memory(error);
+    tiffin_status status = path && !bytes.failed
+                               ? tf_file_write(path, (tiffin_text){bytes.data, bytes.size}, error)
+                               : tf_no_memory(error);
     tf_buffer_free(&bytes);
     return status;
 }
 
-static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                   tiffin_error *error)
 {
     delivering *d = (delivering *)base;
     TF_TRY(d->staged->next(d->staged, scratch, out, error));
@@ -102,7 +109,8 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
     return TIFFIN_OK;
 }
 
-static tiffin_status drop_skipped(delivering *d, tf_arena *arena, tf_delivery *out, tiffin_error *error)
+static tiffin_status drop_skipped(delivering *d, tf_arena *arena, tf_delivery *out,
+                                  tiffin_error *error)
 {
     TF_TRY(write_skips(d, arena, &out->skips, error));
     tf_segment staged = out->segment;
@@ -125,31 +133,42 @@ static tiffin_status sift(delivering *d, tf_arena *arena, tf_delivery *out, tiff
     if (statistics == NULL)
         return tf_no_memory(error);
     tf_task_stage(task, 0, "Looking for duplicates");
-    TF_TRY(tf_index_build(d->shelf, staged_of(d), tf_statistics_see, statistics, &d->indexes[d->count - 1], error));
+    TF_TRY(tf_index_build(d->shelf, staged_of(d), tf_statistics_see, statistics,
+                          &d->indexes[d->count - 1], error));
     if ((out->statistics = tf_statistics_json(statistics)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i + 1 < d->count; i++)
         TF_TRY(tf_index_open(d->shelf, &d->segments[i], &d->indexes[i], error));
     TF_TRY(find_contested(d, error));
     tf_trial trial = {d->shelf, d->segments, d->indexes, d->count};
-    TF_TRY(tf_trial_run(&trial, TF_ITEMS(&d->groups, uint32_t), TF_LENGTH(&d->groups, uint32_t), note_skips, d, error));
+    TF_TRY(tf_trial_run(&trial, TF_ITEMS(&d->groups, uint32_t), TF_LENGTH(&d->groups, uint32_t),
+                        note_skips, d, error));
     tf_task_stage(task, 0, "Writing the commit");
     if (d->skip_count > 0)
         TF_TRY(drop_skipped(d, arena, out, error));
-    return out->segment.row_count > 0 ? tf_index_save(d->shelf, &out->segment, &d->indexes[d->count - 1], error) : TIFFIN_OK;
+    return out->segment.row_count > 0
+               ? tf_index_save(d->shelf, &out->segment, &d->indexes[d->count - 1], error)
+               : TIFFIN_OK;
 }
 
-tiffin_status tf_deliver(const tf_shelf *shelf, const tf_ledger *ledger, tf_cursor *rows, bool from_zero,
-                         tf_arena *arena, tf_delivery *out, tiffin_error *error)
+tiffin_status tf_deliver(const tf_shelf *shelf, const tf_ledger *ledger, tf_cursor *rows,
+                         bool from_zero, tf_arena *arena, tf_delivery *out, tiffin_error *error)
 {
     *out = (tf_delivery){0};
     TF_TRY(tf_segment_write(shelf, rows, arena, &out->segment, error));
     size_t count = ledger->segment_count + 1, total = out->delivered = out->segment.row_count;
     if (total > TF_SEGMENT_ROWS_MAX)
-        return tf_invalid(error, "one commit may have at most %d rows; ingest them in parts", TF_SEGMENT_ROWS_MAX);
-    delivering d = {{next_admitted}, shelf, TF_NEW(arena, tf_segment, count), TF_NEW(arena, tf_index, count), count,
-                    .skipped = TF_NEW(arena, uint8_t, total / 8 + 1), .skips = calloc(total + 1, sizeof(tf_skip))};
-    tiffin_status status = d.segments && d.indexes && d.skipped && d.skips ? TIFFIN_OK : tf_no_memory(error);
+        return tf_invalid(error, "one commit may have at most %d rows; ingest them in parts",
+                          TF_SEGMENT_ROWS_MAX);
+    delivering d = {{next_admitted},
+                    shelf,
+                    TF_NEW(arena, tf_segment, count),
+                    TF_NEW(arena, tf_index, count),
+                    count,
+                    .skipped = TF_NEW(arena, uint8_t, total / 8 + 1),
+                    .skips = calloc(total + 1, sizeof(tf_skip))};
+    tiffin_status status =
+        d.segments && d.indexes && d.skipped && d.skips ? TIFFIN_OK : tf_no_memory(error);
     if (status == TIFFIN_OK) {
         for (size_t i = 0; i < count; i++)
             d.segments[i] = i < ledger->segment_count ? ledger->segments[i] : out->segment;

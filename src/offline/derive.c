@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "offline/query.h"
 
 struct tf_derivation {
     tf_engine *engine;
 };
 
-tiffin_status tf_derivation_new(const tf_config *config, tf_task *task, tf_derivation **out, tiffin_error *error)
+tiffin_status tf_derivation_new(const tf_config *config, tf_task *task, tf_derivation **out,
+                                tiffin_error *error)
 {
     if ((*out = calloc(1, sizeof **out)) == NULL)
         return tf_no_memory(error);
@@ -54,7 +54,8 @@ tiffin_status tf_derivation_add(tf_derivation *derivation, const json_t *view, t
     tf_cursor *rows = NULL;
     tf_batches *batches = NULL;
     TF_TRY(tf_pick_columns(view, history ? &history->shape : NULL, arena, &picked, &count, error));
-    tiffin_status status = history ? tf_history_cursor(history, INT64_MIN, INT64_MAX, &rows, error) : TIFFIN_OK;
+    tiffin_status status =
+        history ? tf_history_cursor(history, INT64_MIN, INT64_MAX, &rows, error) : TIFFIN_OK;
     if (status == TIFFIN_OK)
         status = tf_batches_of_cursor(rows, picked, count + 2, &batches, error);
     /* More of DuckDB's functions take a time with no zone, which here means UTC. */
@@ -64,7 +65,8 @@ tiffin_status tf_derivation_add(tf_derivation *derivation, const json_t *view, t
     tf_buffer sql = {0};
     tf_buffer_text(&sql, "CREATE OR REPLACE TABLE ");
     tf_sql_name(&sql, tf_json_string(view, "name"));
-    tf_buffer_text(&sql, " AS SELECT * EXCLUDE (\":sequence\", \":delivery\") FROM " TF_BATCHES_TABLE);
+    tf_buffer_text(&sql,
+                   " AS SELECT * EXCLUDE (\":sequence\", \":delivery\") FROM " TF_BATCHES_TABLE);
     add_winners_only(view, &sql);
     uint64_t row_count;
     if (status == TIFFIN_OK)
@@ -75,7 +77,8 @@ tiffin_status tf_derivation_add(tf_derivation *derivation, const json_t *view, t
     return status;
 }
 
-tiffin_status tf_derivation_run(tf_derivation *derivation, const char *sql, tf_batches **out, tiffin_error *error)
+tiffin_status tf_derivation_run(tf_derivation *derivation, const char *sql, tf_batches **out,
+                                tiffin_error *error)
 {
     tf_buffer seal = {0};
     duckdb_result result;
@@ -83,7 +86,5 @@ tiffin_status tf_derivation_run(tf_derivation *derivation, const char *sql, tf_b
     tf_buffer_text(&seal, "SET enable_external_access = false; SET lock_configuration = true");
     tiffin_status status = tf_query_run(derivation->engine, &seal, &result, error);
     duck.destroy_result(&result);
-    if (status == TIFFIN_OK && strcasestr(sql, "tiffin_sink") != NULL)
-        return tf_invalid(error, "tiffin_sink is not for users' SQL");
     return status == TIFFIN_OK ? tf_batches_of_sql(derivation->engine, sql, out, error) : status;
 }

@@ -23,9 +23,9 @@ tf_task *tf_engine_task(const tf_engine *engine)
     return engine->task;
 }
 
-static void interrupt(void *context)
+static void interrupt(tf_interrupter *self)
 {
-    tf_engine *engine = context;
+    tf_engine *engine = (tf_engine *)self;
     duck.interrupt(engine->connection);
     duckdb_connection streaming = engine->streaming;
     if (streaming != NULL)
@@ -73,8 +73,6 @@ static tiffin_status start(tf_engine *engine, const char *spill_folder, tiffin_e
     TF_TRY(open_database(engine, spill_folder, error));
     if (duck.connect(engine->database, &engine->connection) != DuckDBSuccess)
         return tf_no_memory(error);
-    if (engine->task != NULL)
-        TF_TRY(tf_query_add_functions(engine, error));
     tf_buffer sql = {0};
     duckdb_result result;
     tf_buffer_text(&sql, "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
@@ -97,8 +95,9 @@ static tiffin_status open_engine(tf_allowance allowance, const char *spill_folde
         tf_engine_close(engine);
         return tf_failure(error);
     }
+    engine->interrupter.interrupt = interrupt;
     if (task != NULL)
-        tf_task_on_cancel(task, interrupt, engine);
+        tf_task_add_interrupter(task, &engine->interrupter);
     *out = engine;
     return TIFFIN_OK;
 }
@@ -127,7 +126,7 @@ void tf_engine_close(tf_engine *engine)
     if (engine == NULL)
         return;
     if (engine->task != NULL)
-        tf_task_on_cancel(engine->task, NULL, NULL);
+        tf_task_remove_interrupter(engine->task, &engine->interrupter);
     duckdb_connection streaming = engine->streaming;
     duck.disconnect(&streaming);
     duck.disconnect(&engine->connection);

@@ -20,7 +20,7 @@ typedef struct {
     size_t left;
 } event_batches;
 
-static tiffin_status offer(void *context, const tf_chunk *chunk, size_t worker, tf_arena *scratch,
+static tiffin_status offer(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
                            tiffin_error *error)
 {
     (void)worker;

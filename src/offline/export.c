@@ -62,20 +62,24 @@ static const char *options_for(const char *path)
     }
 }
 
-static tiffin_status copy(tf_engine *engine, feed *f, const char *draft, tiffin_error *error)
+tiffin_status tf_batches_feed(tf_engine *engine, tf_batches *batches, tf_buffer *sql,
+                              uint64_t *row_count, tiffin_error *error)
 {
-    struct ArrowArrayStream stream = {feed_schema, feed_next, feed_error, feed_release, f};
-    if (duck.arrow_scan(engine->connection, "batches", (duckdb_arrow_stream)&stream) !=
-        DuckDBSuccess)
+    feed f = {batches};
+    struct ArrowArrayStream stream = {feed_schema, feed_next, feed_error, feed_release, &f};
+    if (duck.arrow_scan(engine->connection, ":batches", (duckdb_arrow_stream)&stream) !=
+        DuckDBSuccess) {
+        tf_buffer_free(sql);
         return tf_invalid(error, "a column has a type that a file cannot hold");
-    tf_buffer sql = {0};
+    }
     duckdb_result result;
-    tf_buffer_text(&sql, "COPY batches TO ");
-    tf_sql_string(&sql, draft);
-    tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(draft));
-    tiffin_status status = tf_query_run(engine, &sql, &result, error);
+    tf_buffer_text(sql, "; DROP VIEW " TF_BATCHES_TABLE);
+    tiffin_status status = tf_query_run(engine, sql, &result, error);
     duck.destroy_result(&result);
-    return status;
+    *row_count = f.rows;
+    if (f.error.status != TIFFIN_OK)
+        *error = f.error;
+    return f.error.status != TIFFIN_OK ? tf_failure(error) : status;
 }
 
 /* The draft is hidden from sources, and ends like the real name so that it is compressed alike. */
@@ -102,23 +106,22 @@ tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, con
     tf_arena arena = {0};
     tf_task unwatched = {0}; /* Whatever makes the batches notices a cancellation. */
     tf_engine *engine = NULL;
-    feed f = {batches};
     char *whole, *draft = NULL;
     tiffin_status status = name_draft(path, &arena, &whole, &draft, error);
     if (status == TIFFIN_OK)
         status = tf_engine_open(config, &unwatched, &engine, error);
-    if (status == TIFFIN_OK)
-        status = copy(engine, &f, draft, error);
+    if (status == TIFFIN_OK) {
+        tf_buffer sql = {0};
+        tf_buffer_text(&sql, "COPY " TF_BATCHES_TABLE " TO ");
+        tf_sql_string(&sql, draft);
+        tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(draft));
+        status = tf_batches_feed(engine, batches, &sql, row_count, error);
+    }
     tf_engine_close(engine);
     if (status == TIFFIN_OK)
         status = tf_file_publish(draft, whole, error);
     if (status != TIFFIN_OK && draft != NULL)
         unlink(draft);
     tf_arena_free(&arena);
-    *row_count = f.rows;
-    if (f.error.status != TIFFIN_OK) {
-        *error = f.error;
-        return tf_failure(error);
-    }
-    return status == TIFFIN_OK ? TIFFIN_OK : tf_fail_at(error, "cannot write %s", path);
+    return status;
 }

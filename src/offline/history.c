@@ -11,12 +11,15 @@ tiffin_status tf_history_open(const tf_config *config, tf_registry *registry, co
                               const tf_file_source *definition, const char *base, tf_arena *arena,
                               tf_history *out, tiffin_error *error)
 {
-    *out = (tf_history){.registry = registry, .shape = *shape, .definition = *definition, .arena = arena};
+    *out = (tf_history){
+        .registry = registry, .shape = *shape, .definition = *definition, .arena = arena};
     if (definition->path != NULL)
-        TF_TRY(tf_files_list(base, definition->path, definition->format, arena, &out->files, error));
+        TF_TRY(
+            tf_files_list(base, definition->path, definition->format, arena, &out->files, error));
     if (registry == NULL)
         return TIFFIN_OK;
-    out->shelf = (tf_shelf){config, NULL, tf_shelf_folder(config, shape->view->history, arena), &out->shape};
+    out->shelf =
+        (tf_shelf){config, NULL, tf_shelf_folder(config, shape->view->history, arena), &out->shape};
     if (out->shelf.folder == NULL)
         return tf_no_memory(error);
     return tf_ledger_load(registry, shape->view->history, NULL, arena, &out->ledger, error);
@@ -32,10 +35,12 @@ tiffin_status tf_history_prepare(tf_history *history, tf_engine *engine, tiffin_
     history->styles = TF_NEW(history->arena, tf_style, shape->count);
     if (history->columns == NULL || history->styles == NULL)
         return tf_no_memory(error);
-    TF_TRY(tf_source_open(engine, &history->definition, &history->files, history->arena, &history->source, error));
+    TF_TRY(tf_source_open(engine, &history->definition, &history->files, history->arena,
+                          &history->source, error));
     for (size_t i = 0; i < shape->count; i++)
         TF_TRY(tf_source_find(history->source, shape->fields[i].name, &history->columns[i], error));
-    return tf_source_styles(history->source, history->columns, shape->fields, shape->count, history->styles, error);
+    return tf_source_styles(history->source, history->columns, shape->fields, shape->count,
+                            history->styles, error);
 }
 
 static tf_source_scan scan_of(const tf_history *history, const bool *files)
@@ -45,25 +50,26 @@ static tf_source_scan scan_of(const tf_history *history, const bool *files)
                             view->key_count + (view->timestamp_field != NULL), files};
 }
 
-static tiffin_status chunk_of_source(const tf_history *history, const tf_source_rows *rows, tf_chunk *out,
-                                     tiffin_error *error)
+static tiffin_status chunk_of_source(const tf_history *history, const tf_source_rows *rows,
+                                     tf_chunk *out, tiffin_error *error)
 {
     size_t bad_row;
-    if (tf_chunk_convert(&history->shape, rows->columns, history->styles, rows->rows, rows->scratch, out, &bad_row,
-                         error) != TIFFIN_OK)
+    if (tf_chunk_convert(&history->shape, rows->columns, history->styles, rows->rows, rows->scratch,
+                         out, &bad_row, error) != TIFFIN_OK)
         return tf_fail_at(error, "%s, row %" PRId64, tf_history_file_name(history, rows->file),
                           rows->row_numbers[bad_row] + 1);
     out->origin = TF_FROM_SOURCE;
     out->file = rows->file;
     out->row_numbers = rows->row_numbers;
     for (size_t row = 0; row < out->rows; row++)
-        out->ranks[row].sequence = ((uint64_t)rows->file << ROW_BITS) + (uint64_t)rows->row_numbers[row];
+        out->ranks[row].sequence =
+            ((uint64_t)rows->file << ROW_BITS) + (uint64_t)rows->row_numbers[row];
     return tf_chunk_hide_erased(out, &history->shape, rows->scratch, error);
 }
 
 /* Hides the rows of a segment that the version being read does not have. */
-static tiffin_status hide_unseen(const tf_history *history, const tf_segment *segment, tf_chunk *chunk,
-                                 tf_arena *scratch, tiffin_error *error)
+static tiffin_status hide_unseen(const tf_history *history, const tf_segment *segment,
+                                 tf_chunk *chunk, tf_arena *scratch, tiffin_error *error)
 {
     uint64_t as_of = history->shape.view->as_of;
     for (size_t row = 0; row < chunk->rows;) {
@@ -72,7 +78,8 @@ static tiffin_status hide_unseen(const tf_history *history, const tf_segment *se
         do {
             if (!in || chunk->deliveries[row] > as_of)
                 TF_TRY(tf_chunk_hide(chunk, row, scratch, error));
-        } while (++row < chunk->rows && (uint64_t)chunk->row_numbers[row] - part->first_row < part->row_count);
+        } while (++row < chunk->rows &&
+                 (uint64_t)chunk->row_numbers[row] - part->first_row < part->row_count);
     }
     return tf_chunk_hide_erased(chunk, &history->shape, scratch, error);
 }
@@ -86,20 +93,24 @@ typedef struct {
     void *context;
 } scanning;
 
-static tiffin_status pass(const scanning *s, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status pass(const scanning *s, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                          tiffin_error *error)
 {
     tf_task_advance(tf_engine_task(s->history->engine), chunk->rows);
     TF_TRY(s->sink(s->context, chunk, worker, scratch, error));
-    if (!s->part.backdate || chunk->origin == TF_FROM_SOURCE || s->history->shape.view->timestamp_field != NULL)
+    if (!s->part.backdate || chunk->origin == TF_FROM_SOURCE ||
+        s->history->shape.view->timestamp_field != NULL)
         return TIFFIN_OK;
     /* The earliest delivery wins, and within it still the last row. */
     for (size_t row = 0; row < chunk->rows; row++)
         if (!tf_chunk_hides(chunk, row))
-            chunk->ranks[row] = (tf_rank){TF_BACKDATED, -(tiffin_time)chunk->deliveries[row], chunk->ranks[row].sequence};
+            chunk->ranks[row] = (tf_rank){TF_BACKDATED, -(tiffin_time)chunk->deliveries[row],
+                                          chunk->ranks[row].sequence};
     return s->sink(s->context, chunk, worker, scratch, error);
 }
 
-static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows, tiffin_error *error)
+static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows,
+                                      tiffin_error *error)
 {
     const scanning *s = context;
     tf_chunk chunk;
@@ -107,11 +118,12 @@ static tiffin_status pass_source_rows(void *context, const tf_source_rows *rows,
     return pass(s, &chunk, rows->worker, rows->scratch, error);
 }
 
-static tiffin_status pass_segment_rows(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
-                                       tiffin_error *error)
+static tiffin_status pass_segment_rows(void *context, tf_chunk *chunk, size_t worker,
+                                       tf_arena *scratch, tiffin_error *error)
 {
     const scanning *s = context;
-    TF_TRY(hide_unseen(s->history, &s->history->ledger.segments[chunk->file], chunk, scratch, error));
+    TF_TRY(
+        hide_unseen(s->history, &s->history->ledger.segments[chunk->file], chunk, scratch, error));
     return pass(s, chunk, worker, scratch, error);
 }
 
@@ -123,12 +135,13 @@ static tiffin_status scan_segments(scanning *s, tiffin_error *error)
         return tf_no_memory(error);
     for (size_t i = 0; i < ledger->segment_count; i++) {
         const tf_segment *segment = &ledger->segments[i];
-        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count; part++)
+        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count;
+             part++)
             chosen[i] |= tf_part_is_in(part, s->history->shape.view->as_of) &&
                          TF_MAX(part->commit, part->since) > s->part.own_after;
     }
-    return tf_segments_scan(&s->history->shelf, ledger->segments, ledger->segment_count, chosen, NULL,
-                            pass_segment_rows, s, error);
+    return tf_segments_scan(&s->history->shelf, ledger->segments, ledger->segment_count, chosen,
+                            NULL, pass_segment_rows, s, error);
 }
 
 static tiffin_status scan_tail(scanning *s, tiffin_error *error)
@@ -146,8 +159,8 @@ static tiffin_status scan_tail(scanning *s, tiffin_error *error)
     return status;
 }
 
-tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink, void *context,
-                              tiffin_error *error)
+tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink,
+                              void *context, tiffin_error *error)
 {
     scanning s = {history, part, sink, context};
     tf_source_scan scan = scan_of(history, part.files);
@@ -169,7 +182,8 @@ typedef struct {
     tf_cursor *segments, *tail;
 } history_cursor;
 
-static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chunk *out,
+                                   tiffin_error *error)
 {
     tf_source_rows rows = {0};
     if (c->source != NULL)
@@ -183,7 +197,8 @@ static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chun
     return c->tail->next(c->tail, scratch, out, error);
 }
 
-static tiffin_status next_of_history(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_of_history(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                     tiffin_error *error)
 {
     history_cursor *c = (history_cursor *)base;
     TF_TRY(next_unranged(c, scratch, out, error));
@@ -205,7 +220,8 @@ static void close_history(tf_cursor *base)
 static int by_arrival(const void *left, const void *right)
 {
     const tf_stretch *a = left, *b = right;
-    const tf_part *first = tf_segment_part(a->segment, a->first_row), *second = tf_segment_part(b->segment, b->first_row);
+    const tf_part *first = tf_segment_part(a->segment, a->first_row),
+                  *second = tf_segment_part(b->segment, b->first_row);
     if (first->commit != second->commit)
         return first->commit < second->commit ? -1 : 1;
     return (first->since > second->since) - (first->since < second->since);
@@ -217,8 +233,10 @@ static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
     const tf_ledger *ledger = &c->history->ledger;
     const tf_view *view = c->history->shape.view;
     tf_buffer all = {0};
-    for (const tf_segment *segment = ledger->segments; segment < ledger->segments + ledger->segment_count; segment++) {
-        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count; part++) {
+    for (const tf_segment *segment = ledger->segments;
+         segment < ledger->segments + ledger->segment_count; segment++) {
+        for (const tf_part *part = segment->parts; part < segment->parts + segment->part_count;
+             part++) {
             tf_stretch stretch = {segment, part->first_row, part->row_count};
             if (tf_part_is_in(part, view->as_of))
                 TF_PUSH(&all, stretch);
@@ -231,7 +249,8 @@ static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
     *count = 0;
     for (size_t i = 0; stretches != NULL && i < total; i++) {
         tf_stretch *last = *count > 0 ? &stretches[*count - 1] : NULL;
-        if (last && last->segment == stretches[i].segment && last->first_row + last->row_count == stretches[i].first_row)
+        if (last && last->segment == stretches[i].segment &&
+            last->first_row + last->row_count == stretches[i].first_row)
             last->row_count += stretches[i].row_count;
         else
             stretches[(*count)++] = stretches[i];
@@ -239,8 +258,8 @@ static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
     return stretches;
 }
 
-tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_time end, tf_cursor **out,
-                                tiffin_error *error)
+tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_time end,
+                                tf_cursor **out, tiffin_error *error)
 {
     history_cursor *c = TF_NEW(history->arena, history_cursor, 1);
     size_t count;
@@ -252,6 +271,7 @@ tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_t
         TF_TRY(tf_source_cursor_open(history->source, &scan, &c->source, error));
     if ((c->stretches = list_stretches(c, &count)) == NULL)
         return tf_no_memory(error);
-    TF_TRY(tf_segments_cursor(&history->shelf, c->stretches, count, history->arena, &c->segments, error));
+    TF_TRY(tf_segments_cursor(&history->shelf, c->stretches, count, history->arena, &c->segments,
+                              error));
     return tf_tail_cursor(history, 0, &c->tail, error);
 }

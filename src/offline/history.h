@@ -6,14 +6,16 @@
 #include "offline/source.h"
 #include "registry/ledger.h"
 
-/* It stays as it was when opened: later commits and pushes are left out, and a changed file is an error.
- * Whoever reads one holds a pin, or the view's lease. It must not be moved once it is open. */
+/* It stays as it was when opened: later commits and pushes are left out, and a changed file is an
+ * error. Whoever reads one holds a pin, or the view's lease. It must not be moved once it is open.
+ */
 typedef struct {
     tf_engine *engine;
     tf_registry *registry;
     tf_shape shape;
     tf_file_source definition; /* Its path is NULL if there are no files. */
     tf_files files;
+    const char *label; /* What errors call the files, if not by their paths. */
     tf_ledger ledger;
     tf_shelf shelf;
 
@@ -23,8 +25,13 @@ typedef struct {
     tf_style *styles;  /* as are these. */
 } tf_history;
 
-/* Only lists the files of `definition`, from the folder `base`, and loads the ledger. With no `registry`
- * there is no ledger. The history lives in `arena`. */
+static inline const char *tf_history_file_name(const tf_history *history, size_t file)
+{
+    return history->label ? history->label : history->files.files[file].path;
+}
+
+/* Only lists the files of `definition`, from the folder `base`, and loads the ledger. With no
+ * `registry` there is no ledger. The history lives in `arena`. */
 tiffin_status tf_history_open(const tf_config *config, tf_registry *registry, const tf_shape *shape,
                               const tf_file_source *definition, const char *base, tf_arena *arena,
                               tf_history *out, tiffin_error *error);
@@ -32,28 +39,30 @@ tiffin_status tf_history_open(const tf_config *config, tf_registry *registry, co
 tiffin_status tf_history_prepare(tf_history *history, tf_engine *engine, tiffin_error *error);
 
 typedef struct {
-    const bool *files;  /* Which of the source's to read, or NULL for all. */
-    uint64_t own_after; /* Only commits and pushes that came later. TF_FOREVER leaves them all out. */
-    /* In a static view, also give each row that it owns as valid for all time, ranked below the source's
-     * rows and below earlier deliveries: a key's first version is always valid. */
+    const bool *files; /* Which of the source's to read, or NULL for all. */
+    uint64_t
+        own_after; /* Only commits and pushes that came later. TF_FOREVER leaves them all out. */
+    /* In a static view, also give each row that it owns as valid for all time, ranked below the
+     * source's rows and below earlier deliveries: a key's first version is always valid. */
     bool backdate;
 } tf_history_part;
 
-tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink, void *context,
-                              tiffin_error *error);
+tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink,
+                              void *context, tiffin_error *error);
 
-/* The rows in the order they came, with those outside the range of event times hidden. The cursor lives
- * in the history's arena. */
-tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_time end, tf_cursor **out,
-                                tiffin_error *error);
+/* The rows in the order they came, with those outside the range of event times hidden. The cursor
+ * lives in the history's arena. */
+tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_time end,
+                                tf_cursor **out, tiffin_error *error);
 /* Only the tail, which needs no preparing. */
-tiffin_status tf_tail_cursor(tf_history *history, uint64_t after, tf_cursor **out, tiffin_error *error);
-
-/* A chunk as the rows of a tail entry, and back. Columns go by name, so that pushed rows outlive changes
- * to their view. */
-tiffin_status tf_tail_encode(const tf_shape *shape, const tf_chunk *chunk, tf_arena *arena, tiffin_text *out,
-                             size_t *row_count, tiffin_error *error);
-tiffin_status tf_tail_decode(const tf_shape *shape, const tf_tail_entry *entry, tf_arena *arena, tf_chunk *out,
+tiffin_status tf_tail_cursor(tf_history *history, uint64_t after, tf_cursor **out,
                              tiffin_error *error);
+
+/* A chunk as the rows of a tail entry, and back. Columns go by name, so that pushed rows outlive
+ * changes to their view. */
+tiffin_status tf_tail_encode(const tf_shape *shape, const tf_chunk *chunk, tf_arena *arena,
+                             tiffin_text *out, size_t *row_count, tiffin_error *error);
+tiffin_status tf_tail_decode(const tf_shape *shape, const tf_tail_entry *entry, tf_arena *arena,
+                             tf_chunk *out, tiffin_error *error);
 
 #endif

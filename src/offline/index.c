@@ -22,7 +22,8 @@ enum { FORMAT_VERSION = 1, BUCKET_BITS = 10, BUCKETS = 1 << BUCKET_BITS, FINE_BI
 
 static inline uint64_t mix(uint64_t hash, uint64_t word)
 {
-    unsigned __int128 product = (unsigned __int128)(hash ^ word ^ UINT64_C(0x2D358DCCAA6C78A5)) * UINT64_C(0x8BB84B93962EACC9);
+    unsigned __int128 product = (unsigned __int128)(hash ^ word ^ UINT64_C(0x2D358DCCAA6C78A5)) *
+                                UINT64_C(0x8BB84B93962EACC9);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
@@ -38,7 +39,9 @@ static size_t mix_vector(const tf_vector *vector, size_t rows, uint64_t *hashes)
             bytes += text.size;
         } else if (tf_vector_has(vector, row)) {
             const char *value = (const char *)vector->data + row * width;
-            word = width == 8 ? tf_load_u64(value) : width == 4 ? tf_load_u32(value) : (uint8_t)*value;
+            word = width == 8   ? tf_load_u64(value)
+                   : width == 4 ? tf_load_u32(value)
+                                : (uint8_t)*value;
         }
         hashes[row] = mix(hashes[row], word);
     }
@@ -54,15 +57,18 @@ typedef struct {
     void *context;
 } hashing;
 
-static tiffin_status hash_chunk(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status hash_chunk(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                                tiffin_error *error)
 {
     hashing *h = context;
-    uint64_t *group = TF_NEW(scratch, uint64_t, chunk->rows), *rest = TF_NEW(scratch, uint64_t, chunk->rows);
+    uint64_t *group = TF_NEW(scratch, uint64_t, chunk->rows),
+             *rest = TF_NEW(scratch, uint64_t, chunk->rows);
     if (group == NULL || rest == NULL)
         return tf_no_memory(error);
     size_t bytes = 0;
     for (size_t i = 0; i < h->shape->count; i++)
-        bytes += mix_vector(&chunk->vectors[i], chunk->rows, i < tf_shape_group_size(h->shape) ? group : rest);
+        bytes += mix_vector(&chunk->vectors[i], chunk->rows,
+                            i < tf_shape_group_size(h->shape) ? group : rest);
     for (size_t row = 0; row < chunk->rows && (size_t)chunk->row_numbers[row] < h->count; row++) {
         uint64_t whole = mix(group[row], rest[row]);
         h->hashes[chunk->row_numbers[row]] = mix(group[row], 0) << 32 | (uint32_t)whole;
@@ -99,7 +105,8 @@ static tiffin_status sort_bucket(void *context, size_t bucket, tiffin_error *err
         ends[i] += ends[i - 1];
     /* A bucket's hashes share their sign, so they sort alike as signed numbers. */
     for (size_t i = 0; whole && i < count; i++)
-        pairs[ends[fine ? fine_bucket(entries[i].hash) : 0]++] = (tf_pair){(int64_t)entries[i].hash, entries[i].row};
+        pairs[ends[fine ? fine_bucket(entries[i].hash) : 0]++] =
+            (tf_pair){(int64_t)entries[i].hash, entries[i].row};
     for (size_t i = 0, start = 0; whole && start < count; start = ends[i++])
         if (ends[i] - start > 1)
             tf_sort_pairs(pairs + start, ends[i] - start, pairs + count);
@@ -110,7 +117,8 @@ static tiffin_status sort_bucket(void *context, size_t bucket, tiffin_error *err
     return whole ? TIFFIN_OK : tf_no_memory(error);
 }
 
-static tiffin_status sort_hashes(const hashing *h, tf_index_entry *entries, size_t threads, tiffin_error *error)
+static tiffin_status sort_hashes(const hashing *h, tf_index_entry *entries, size_t threads,
+                                 tiffin_error *error)
 {
     sorting s = {entries};
     size_t next[BUCKETS];
@@ -121,22 +129,25 @@ static tiffin_status sort_hashes(const hashing *h, tf_index_entry *entries, size
         s.starts[i + 1] += s.starts[i];
     }
     for (size_t row = 0; row < h->count; row++)
-        entries[next[h->hashes[row] >> (64 - BUCKET_BITS)]++] = (tf_index_entry){h->hashes[row], (uint32_t)row};
+        entries[next[h->hashes[row] >> (64 - BUCKET_BITS)]++] =
+            (tf_index_entry){h->hashes[row], (uint32_t)row};
     return tf_parallel(threads, BUCKETS, sort_bucket, &s, error);
 }
 
-tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also, void *context,
-                             tf_index *out, tiffin_error *error)
+tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also,
+                             void *context, tf_index *out, tiffin_error *error)
 {
     size_t count = segment->row_count, size = sizeof(header) + count * sizeof(tf_index_entry);
-    hashing h = {shelf->shape, tf_pages_alloc(count * sizeof(uint64_t)), count, .also = also, .context = context};
+    hashing h = {shelf->shape, tf_pages_alloc(count * sizeof(uint64_t)), count, .also = also,
+                 .context = context};
     *out = (tf_index){.count = count, .memory = tf_pages_alloc(size), .memory_size = size};
     tiffin_status status = h.hashes && out->memory ? TIFFIN_OK : tf_no_memory(error);
     if (status == TIFFIN_OK)
         status = tf_segments_scan(shelf, segment, 1, NULL, NULL, hash_chunk, &h, error);
     if (status == TIFFIN_OK && h.rows != count)
-        status = tf_fail(error, TIFFIN_CORRUPT, "the history file %s/%s has %zu rows, not %zu; restore it",
-                         shelf->folder, segment->name, (size_t)h.rows, count);
+        status = tf_fail(error, TIFFIN_CORRUPT,
+                         "the history file %s/%s has %zu rows, not %zu; restore it", shelf->folder,
+                         segment->name, (size_t)h.rows, count);
     if (status == TIFFIN_OK) {
         tf_index_entry *entries = (tf_index_entry *)((header *)out->memory + 1);
         out->entries = entries;
@@ -173,7 +184,8 @@ const char *tf_index_ending(const tf_shape *shape, tf_arena *arena)
 {
     uint64_t hash = mix(FORMAT_VERSION, tf_shape_group_size(shape));
     for (size_t i = 0; i < shape->count; i++) {
-        const char *dtype = tf_type_name(shape->fields[i].type, arena), *name = shape->fields[i].name;
+        const char *dtype = tf_type_name(shape->fields[i].type, arena),
+                   *name = shape->fields[i].name;
         if (dtype == NULL)
             return NULL;
         hash = mix(mix(hash, tf_hash(name, strlen(name))), tf_hash(dtype, strlen(dtype)));
@@ -209,11 +221,13 @@ static bool map_index(const char *path, size_t count, tf_index *out)
     if (file >= 0)
         close(file);
     if (mapped != MAP_FAILED)
-        *out = (tf_index){(const tf_index_entry *)(mapped + 1), count, mapped->row_bytes, mapped, size, true};
+        *out = (tf_index){
+            (const tf_index_entry *)(mapped + 1), count, mapped->row_bytes, mapped, size, true};
     return mapped != MAP_FAILED;
 }
 
-tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf_index *out, tiffin_error *error)
+tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf_index *out,
+                            tiffin_error *error)
 {
     tf_arena arena = {0};
     const char *path = index_path(shelf, segment, &arena);

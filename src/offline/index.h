@@ -1,9 +1,9 @@
-/* A segment's index of row hashes, which lets an ingest find the few stored rows that it has to compare
- * with. It only points: a match never decides anything.
+/* A segment's index of row hashes, which lets an ingest find the few stored rows that it has to
+ * compare with. It only points: a match never decides anything.
  *
- * The upper half of a hash is that of the row's group (its key and times), and the lower half that of the
- * rest, so that sorting brings each group together. Hashes depend on the shape, so an index is a cache
- * beside its segment, named for both, and is made again when it is missing. */
+ * The upper half of a hash is that of the row's group (its key and times), and the lower half that
+ * of the rest, so that sorting brings each group together. Hashes depend on the shape, so an index
+ * is a cache beside its segment, named for both, and is made again when it is missing. */
 #ifndef TF_OFFLINE_INDEX_H
 #define TF_OFFLINE_INDEX_H
 
@@ -31,15 +31,17 @@ static inline uint32_t tf_index_group(uint64_t hash)
 }
 
 /* Reads a segment to index it, in memory. `also`, if not NULL, sees the same chunks. */
-tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also, void *context,
-                             tf_index *out, tiffin_error *error);
+tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also,
+                             void *context, tf_index *out, tiffin_error *error);
 tiffin_status tf_index_save(const tf_shelf *shelf, const tf_segment *segment, const tf_index *index,
                             tiffin_error *error);
 /* Builds and saves it first if need be. The caller holds the view's lease. */
-tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf_index *out, tiffin_error *error);
+tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf_index *out,
+                            tiffin_error *error);
 void tf_index_close(tf_index *index); /* Accepts a zeroed index. */
 
-/* Drops the entries of rows whose bit in `dropped` is set, and numbers the rest anew. Only of a built index. */
+/* Drops the entries of rows whose bit in `dropped` is set, and numbers the rest anew. Only of a
+ * built index. */
 tiffin_status tf_index_drop(tf_index *index, const uint8_t *dropped, tiffin_error *error);
 
 /* The first entry from `from` on whose hash is at least `hash`, or the count. */

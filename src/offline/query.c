@@ -140,6 +140,8 @@ static tiffin_status sink_body(tf_engine *engine, size_t worker, const tf_column
                                size_t rows, duckdb_vector output, tiffin_error *error)
 {
     memset(duck.vector_get_data(output), 0, rows);
+    if (engine->sink == NULL)
+        return tf_invalid(error, "tiffin_sink is not for users' SQL");
     TF_TRY(tf_task_check(engine->task, error));
     return engine->sink(engine->sink_context, worker, arguments, rows,
                         &engine->workers[worker].scratch, error);
@@ -148,23 +150,6 @@ static tiffin_status sink_body(tf_engine *engine, size_t worker, const tf_column
 static void sink_function(duckdb_function_info info, duckdb_data_chunk input, duckdb_vector output)
 {
     call(info, input, output, sink_body);
-}
-
-tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from,
-                            tf_raw_sink sink, void *context, tiffin_error *error)
-{
-    tf_buffer sql = {.failed = !tf_buffer_string(arguments) || !tf_buffer_string(from)};
-    if (!sql.failed)
-        tf_buffer_printf(&sql, "SELECT bool_or(tiffin_sink(%s)) FROM %s", arguments->data,
-                         from->data);
-    tf_buffer_free(arguments);
-    tf_buffer_free(from);
-    engine->sink = sink;
-    engine->sink_context = context;
-    duckdb_result result;
-    tiffin_status status = tf_query_run(engine, &sql, &result, error);
-    duck.destroy_result(&result);
-    return status;
 }
 
 void tf_sql_read_as(tf_buffer *out, const char *sql, const char *name, tiffin_kind kind,
@@ -221,7 +206,7 @@ static tiffin_status add_function(tf_engine *engine, const char *name, tiffin_ki
     return state == DuckDBSuccess ? TIFFIN_OK : tf_no_memory(error);
 }
 
-tiffin_status tf_query_add_functions(tf_engine *engine, tiffin_error *error)
+static tiffin_status add_functions(tf_engine *engine, tiffin_error *error)
 {
     static const tiffin_kind readable[] = {TIFFIN_BOOL, TIFFIN_INT64, TIFFIN_FLOAT64,
                                            TIFFIN_TIMESTAMP, TIFFIN_DATE};
@@ -231,4 +216,25 @@ tiffin_status tf_query_add_functions(tf_engine *engine, tiffin_error *error)
         TF_TRY(add_function(engine, name, readable[i], read_function, error));
     }
     return add_function(engine, "tiffin_sink", TIFFIN_BOOL, sink_function, error);
+}
+
+tiffin_status tf_query_scan(tf_engine *engine, tf_buffer *arguments, tf_buffer *from,
+                            tf_raw_sink sink, void *context, tiffin_error *error)
+{
+    tf_buffer sql = {.failed = !tf_buffer_string(arguments) || !tf_buffer_string(from)};
+    if (!sql.failed)
+        tf_buffer_printf(&sql, "SELECT bool_or(tiffin_sink(%s)) FROM %s", arguments->data,
+                         from->data);
+    tf_buffer_free(arguments);
+    tf_buffer_free(from);
+    tiffin_status status = engine->has_functions ? TIFFIN_OK : add_functions(engine, error);
+    sql.failed |= status != TIFFIN_OK;
+    engine->has_functions = true;
+    engine->sink = sink;
+    engine->sink_context = context;
+    duckdb_result result;
+    status = tf_query_run(engine, &sql, &result, error);
+    engine->sink = NULL;
+    duck.destroy_result(&result);
+    return status;
 }

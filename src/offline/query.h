@@ -17,11 +17,15 @@ typedef struct {
 } tf_scan_worker;
 
 struct tf_engine {
+    tf_interrupter interrupter;
     duckdb_database database;
     duckdb_connection connection;
     duckdb_connection _Atomic streaming; /* Made for a result that is read between other queries. */
     tf_allowance allowance;
     tf_task *task; /* NULL in a sealed engine. */
+
+    bool has_functions; /* Ours are added by the first scan, and so never where users' SQL runs
+                           alone. */
 
     /* The scan under way. */
     tf_raw_sink sink;
@@ -67,7 +71,5 @@ static inline void tf_sql_expression(tf_buffer *sql, const char *expression)
 {
     tf_buffer_printf(sql, "(%s\n)", expression); /* The line may end in a comment. */
 }
-
-tiffin_status tf_query_add_functions(tf_engine *engine, tiffin_error *error);
 
 #endif

@@ -44,13 +44,15 @@ static size_t seek(const tf_exhibit *exhibits, size_t count, uint64_t sequence)
     return low;
 }
 
-/* Makes a candidate of each skipped row whose equal has been gathered, unless it has come back already. */
+/* Makes a candidate of each skipped row whose equal has been gathered, unless it has come back
+ * already. */
 static void add_candidates(tf_buffer *exhibits, size_t gathered, tf_skip skip, uint64_t commit)
 {
     skip.sequence += skip.sequence < TF_FIRST_ARRIVAL ? commit : 0;
     skip.delivery += skip.delivery < TF_FIRST_ARRIVAL ? commit : 0;
     skip.reference += skip.reference < TF_FIRST_ARRIVAL ? commit : 0;
-    for (size_t at = seek(TF_ITEMS(exhibits, tf_exhibit), gathered, skip.reference); at < gathered; at++) {
+    for (size_t at = seek(TF_ITEMS(exhibits, tf_exhibit), gathered, skip.reference); at < gathered;
+         at++) {
         const tf_exhibit *sorted = TF_ITEMS(exhibits, tf_exhibit);
         tf_exhibit candidate = sorted[at];
         if (candidate.sequence - skip.reference >= skip.count)
@@ -65,22 +67,27 @@ static void add_candidates(tf_buffer *exhibits, size_t gathered, tf_skip skip, u
     }
 }
 
-static tiffin_status read_skips(const redelivering *r, const tf_commit_entry *commit, tf_trial *trial,
-                                size_t gathered, tiffin_error *error)
+static tiffin_status read_skips(const redelivering *r, const tf_commit_entry *commit,
+                                tf_trial *trial, size_t gathered, tiffin_error *error)
 {
     tf_arena arena = {0};
     tiffin_text bytes = {0};
     const char *path = tf_shelf_path(r->shelf, commit->skips, &arena);
-    tiffin_status status = path ? tf_file_read(path, SIZE_MAX / 2, &arena, &bytes, error) : tf_no_memory(error);
-    if (status == TIFFIN_OK && (bytes.size % sizeof(tf_skip) != sizeof(uint64_t) || tf_load_u64(bytes.data) != TF_SKIPS_VERSION))
+    tiffin_status status =
+        path ? tf_file_read(path, SIZE_MAX / 2, &arena, &bytes, error) : tf_no_memory(error);
+    if (status == TIFFIN_OK && (bytes.size % sizeof(tf_skip) != sizeof(uint64_t) ||
+                                tf_load_u64(bytes.data) != TF_SKIPS_VERSION))
         status = tf_fail(error, TIFFIN_CORRUPT, "%s is damaged, or from a later release", path);
-    for (size_t at = sizeof(uint64_t); status == TIFFIN_OK && at < bytes.size; at += sizeof(tf_skip))
-        add_candidates(&trial->exhibits, gathered, *(const tf_skip *)(bytes.data + at), commit->arrival);
+    for (size_t at = sizeof(uint64_t); status == TIFFIN_OK && at < bytes.size;
+         at += sizeof(tf_skip))
+        add_candidates(&trial->exhibits, gathered, *(const tf_skip *)(bytes.data + at),
+                       commit->arrival);
     tf_arena_free(&arena);
     return status == TIFFIN_OK ? tf_buffer_status(&trial->exhibits, error) : status;
 }
 
-static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                   tiffin_error *error)
 {
     redelivering *r = (redelivering *)base;
     const tf_shape *shape = r->shelf->shape;
@@ -93,7 +100,8 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
     for (size_t i = 0; i < shape->count; i++) {
         columns[i] = tf_column_of_values(&(tiffin_column){shape->fields[i].name, values});
         for (size_t row = 0; row < rows; row++)
-            TF_TRY(tf_row_get(tf_exhibit_row(&r->admitted[row]), &r->trial->row_layout.slots[i], scratch, values++, error));
+            TF_TRY(tf_row_get(tf_exhibit_row(&r->admitted[row]), &r->trial->row_layout.slots[i],
+                              scratch, values++, error));
     }
     TF_TRY(tf_chunk_convert(shape, columns, NULL, rows, scratch, out, &bad_row, error));
     out->deliveries = deliveries;
@@ -146,11 +154,13 @@ static tiffin_status hear(void *context, tf_trial *trial, tiffin_error *error)
 
 static int by_group(const void *left, const void *right)
 {
-    return (*(const uint32_t *)left > *(const uint32_t *)right) - (*(const uint32_t *)left < *(const uint32_t *)right);
+    return (*(const uint32_t *)left > *(const uint32_t *)right) -
+           (*(const uint32_t *)left < *(const uint32_t *)right);
 }
 
 /* Only the groups that lose a row can have one come back. */
-static tiffin_status redeliver(redelivering *r, tf_index *indexes, tf_buffer *groups, tiffin_error *error)
+static tiffin_status redeliver(redelivering *r, tf_index *indexes, tf_buffer *groups,
+                               tiffin_error *error)
 {
     const tf_ledger *ledger = r->ledger;
     for (size_t i = 0; i < ledger->segment_count; i++) {
@@ -171,12 +181,14 @@ static tiffin_status redeliver(redelivering *r, tf_index *indexes, tf_buffer *gr
     for (size_t i = 0; i < total; i++)
         if (count == 0 || sorted[count - 1] != sorted[i])
             sorted[count++] = sorted[i];
-    tf_trial trial = {r->shelf, ledger->segments, indexes, ledger->segment_count, r->reverted->arrival};
+    tf_trial trial = {r->shelf, ledger->segments, indexes, ledger->segment_count,
+                      r->reverted->arrival};
     return tf_trial_run(&trial, sorted, count, hear, r, error);
 }
 
-tiffin_status tf_redeliver(const tf_shelf *shelf, const tf_ledger *ledger, const tf_commit_entry *reverted,
-                           tf_arena *arena, tf_buffer *segments, tiffin_error *error)
+tiffin_status tf_redeliver(const tf_shelf *shelf, const tf_ledger *ledger,
+                           const tf_commit_entry *reverted, tf_arena *arena, tf_buffer *segments,
+                           tiffin_error *error)
 {
     bool any = false;
     for (size_t i = 0; i < ledger->commit_count; i++)

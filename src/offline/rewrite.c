@@ -10,7 +10,8 @@ typedef struct {
     void *context;
 } rewriting;
 
-static tiffin_status next_kept(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_kept(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                               tiffin_error *error)
 {
     rewriting *r = (rewriting *)base;
     TF_TRY(r->rows->next(r->rows, scratch, out, error));
@@ -19,20 +20,22 @@ static tiffin_status next_kept(tf_cursor *base, tf_arena *scratch, tf_chunk *out
     for (size_t row = 0; out->hidden != NULL && row < out->rows; row++) {
         const tf_segment *old = r->stretches[out->file].segment;
         if (out->hidden[row])
-            r->parts[out->file][tf_segment_part(old, (uint64_t)out->row_numbers[row]) - old->parts].row_count--;
+            r->parts[out->file][tf_segment_part(old, (uint64_t)out->row_numbers[row]) - old->parts]
+                .row_count--;
     }
     return TIFFIN_OK;
 }
 
-tiffin_status tf_segments_rewrite(const tf_shelf *shelf, const tf_segment *const *segments, size_t count,
-                                  tf_row_filter filter, void *context, tf_arena *arena, tf_segment *out,
-                                  tiffin_error *error)
+tiffin_status tf_segments_rewrite(const tf_shelf *shelf, const tf_segment *const *segments,
+                                  size_t count, tf_row_filter filter, void *context,
+                                  tf_arena *arena, tf_segment *out, tiffin_error *error)
 {
     *out = (tf_segment){0};
     for (size_t i = 0; i < count; i++)
         out->part_count += segments[i]->part_count;
     tf_stretch *stretches = TF_NEW(arena, tf_stretch, count);
-    rewriting r = {{next_kept}, .stretches = stretches, TF_NEW(arena, tf_part *, count), filter, context};
+    rewriting r = {
+        {next_kept}, .stretches = stretches, TF_NEW(arena, tf_part *, count), filter, context};
     tf_part *next = out->parts = TF_NEW(arena, tf_part, out->part_count);
     if (stretches == NULL || r.parts == NULL || next == NULL)
         return tf_no_memory(error);
@@ -51,6 +54,7 @@ tiffin_status tf_segments_rewrite(const tf_shelf *shelf, const tf_segment *const
     for (size_t i = 0; i < out->part_count; rows += out->parts[i++].row_count)
         out->parts[i].first_row = rows;
     if (status == TIFFIN_OK && rows != out->row_count)
-        return tf_fail(error, TIFFIN_CORRUPT, "a history file in %s has lost rows; restore it", shelf->folder);
+        return tf_fail(error, TIFFIN_CORRUPT, "a history file in %s has lost rows; restore it",
+                       shelf->folder);
     return status;
 }

@@ -1,6 +1,7 @@
 /* Segments: the Parquet files that hold the rows a view owns. Besides the view's keys and features,
- * under their own names, one has the columns :sequence, :delivery, and :event and :created if the view
- * has those times. A value with a Map in it is kept in wire form, since Parquet has no such type. */
+ * under their own names, one has the columns :sequence, :delivery, and :event and :created if the
+ * view has those times. A value with a Map in it is kept in wire form, since Parquet has no such
+ * type. */
 #ifndef TF_OFFLINE_SEGMENT_H
 #define TF_OFFLINE_SEGMENT_H
 
@@ -22,18 +23,20 @@ const char *tf_shelf_folder(const tf_config *config, const char *view, tf_arena 
 const char *tf_shelf_new_name(const char *extension, tf_arena *arena);
 const char *tf_shelf_path(const tf_shelf *shelf, const char *name, tf_arena *arena);
 
-/* Writes the cursor's rows, but for hidden ones, and sets the name, layout and row count of `out`. */
-tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena *arena, tf_segment *out,
-                               tiffin_error *error);
+/* Writes the cursor's rows, but for hidden ones, and sets the name, layout and row count of `out`.
+ */
+tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena *arena,
+                               tf_segment *out, tiffin_error *error);
 
 /* The shape that reads every column of a layout as it is stored, and writes that layout again. */
-tiffin_status tf_segment_shape(const char *layout, tf_arena *arena, tf_shape *out, tiffin_error *error);
+tiffin_status tf_segment_shape(const char *layout, tf_arena *arena, tf_shape *out,
+                               tiffin_error *error);
 
 /* Reads the chosen segments, whatever versions their rows are in. A chunk's `file` is a place in
  * `segments`. `where` is NULL, or SQL on file_row_number that may leave rows out. */
 tiffin_status tf_segments_scan(const tf_shelf *shelf, const tf_segment *segments, size_t count,
-                               const bool *chosen, const char *where, tf_chunk_sink sink, void *context,
-                               tiffin_error *error);
+                               const bool *chosen, const char *where, tf_chunk_sink sink,
+                               void *context, tiffin_error *error);
 
 /* Some neighbouring rows of a segment. */
 typedef struct {
@@ -41,8 +44,8 @@ typedef struct {
     uint64_t first_row, row_count;
 } tf_stretch;
 
-/* Reads the stretches one after another. A chunk's `file` is a place in `stretches`. The cursor lives
- * in `arena`, and borrows its arguments. */
+/* Reads the stretches one after another. A chunk's `file` is a place in `stretches`. The cursor
+ * lives in `arena`, and borrows its arguments. */
 tiffin_status tf_segments_cursor(const tf_shelf *shelf, const tf_stretch *stretches, size_t count,
                                  tf_arena *arena, tf_cursor **out, tiffin_error *error);
 

@@ -17,7 +17,8 @@ static bool carries_over(const tf_type *from, const tf_type *to, tf_arena *arena
 }
 
 /* A field goes by its name, in any letter case. Failing that, a time goes by its role. */
-static const char *find_column(const tf_shape *shape, size_t index, const tf_shape *stored, tf_arena *arena)
+static const char *find_column(const tf_shape *shape, size_t index, const tf_shape *stored,
+                               tf_arena *arena)
 {
     const tf_field *field = &shape->fields[index];
     const char *role = tf_shape_role(shape, index), *found = NULL;
@@ -25,7 +26,8 @@ static const char *find_column(const tf_shape *shape, size_t index, const tf_sha
         const char *stored_role = tf_shape_role(stored, i);
         if (tf_text_is(tf_text(stored->fields[i].name), field->name) &&
             carries_over(stored->fields[i].type, field->type, arena)) {
-            found = stored_role ? stored_role : tf_segment_column_name(stored->fields[i].name, arena);
+            found =
+                stored_role ? stored_role : tf_segment_column_name(stored->fields[i].name, arena);
             if (tf_same(role, stored_role))
                 return found;
         } else if (found == NULL && role != NULL && tf_same(role, stored_role)) {
@@ -35,7 +37,8 @@ static const char *find_column(const tf_shape *shape, size_t index, const tf_sha
     return found;
 }
 
-static tiffin_status add_columns(const tf_shape *shape, const char *layout, tf_buffer *sql, tiffin_error *error)
+static tiffin_status add_columns(const tf_shape *shape, const char *layout, tf_buffer *sql,
+                                 tiffin_error *error)
 {
     tf_arena arena = {0};
     tf_shape stored;
@@ -65,8 +68,8 @@ static void add_file(const tf_shelf *shelf, const tf_segment *segment, bool firs
 
 /* ---- Chunks ---- */
 
-static tiffin_status convert(const tf_shape *shape, const tf_column *columns, size_t rows, tf_arena *scratch,
-                             tf_chunk *out, tiffin_error *error)
+static tiffin_status convert(const tf_shape *shape, const tf_column *columns, size_t rows,
+                             tf_arena *scratch, tf_chunk *out, tiffin_error *error)
 {
     tf_shape stored = *shape;
     size_t bad_row;
@@ -83,8 +86,9 @@ static tiffin_status convert(const tf_shape *shape, const tf_column *columns, si
     return TIFFIN_OK;
 }
 
-static tiffin_status make_chunk(const tf_shape *shape, const tf_segment *segment, const tf_column *columns,
-                                size_t rows, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status make_chunk(const tf_shape *shape, const tf_segment *segment,
+                                const tf_column *columns, size_t rows, tf_arena *scratch,
+                                tf_chunk *out, tiffin_error *error)
 {
     if (convert(shape, columns + FIRST_FIELD, rows, scratch, out, error) != TIFFIN_OK)
         return tf_fail_at(error, "the history file %s", segment->name);
@@ -125,8 +129,8 @@ static tiffin_status pass_rows(void *context, size_t worker, const tf_column *co
 }
 
 /* Reads segment `first`, and with it each later one of its layout that is still `left`. */
-static tiffin_status scan_like(scanning *s, size_t first, size_t count, bool *left, const char *where,
-                               tiffin_error *error)
+static tiffin_status scan_like(scanning *s, size_t first, size_t count, bool *left,
+                               const char *where, tiffin_error *error)
 {
     tf_buffer arguments = {0}, from = {0};
     const char *layout = s->segments[first].layout;
@@ -147,8 +151,8 @@ static tiffin_status scan_like(scanning *s, size_t first, size_t count, bool *le
 }
 
 tiffin_status tf_segments_scan(const tf_shelf *shelf, const tf_segment *segments, size_t count,
-                               const bool *chosen, const char *where, tf_chunk_sink sink, void *context,
-                               tiffin_error *error)
+                               const bool *chosen, const char *where, tf_chunk_sink sink,
+                               void *context, tiffin_error *error)
 {
     tf_arena arena = {0};
     scanning s = {shelf, segments, TF_NEW(&arena, size_t, count), sink, context};
@@ -180,15 +184,17 @@ static tiffin_status open_stretch(stretch_cursor *c, const tf_stretch *stretch, 
     tiffin_status status = add_columns(c->shelf->shape, stretch->segment->layout, &sql, error);
     tf_buffer_text(&sql, " FROM ");
     add_file(c->shelf, stretch->segment, true, &sql);
-    tf_buffer_printf(&sql, END_OF_FILES " WHERE file_row_number >= %" PRIu64 " AND file_row_number < %" PRIu64,
-                     stretch->first_row, stretch->first_row + stretch->row_count);
+    tf_buffer_printf(
+        &sql, END_OF_FILES " WHERE file_row_number >= %" PRIu64 " AND file_row_number < %" PRIu64,
+        stretch->first_row, stretch->first_row + stretch->row_count);
     if (status == TIFFIN_OK)
         status = tf_query_stream_open(c->shelf->engine, tf_buffer_string(&sql), &c->stream, error);
     tf_buffer_free(&sql);
     return status;
 }
 
-static tiffin_status next_of_stretches(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_of_stretches(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                       tiffin_error *error)
 {
     stretch_cursor *c = (stretch_cursor *)base;
     *out = (tf_chunk){0};

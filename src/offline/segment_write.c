@@ -15,7 +15,8 @@ const char *tf_shelf_folder(const tf_config *config, const char *view, tf_arena 
 
 const char *tf_shelf_new_name(const char *extension, tf_arena *arena)
 {
-    return tf_arena_printf(arena, "%016" PRIx64 "-%d.%s", (uint64_t)tf_unique_now(), (int)getpid(), extension);
+    return tf_arena_printf(arena, "%016" PRIx64 "-%d.%s", (uint64_t)tf_unique_now(), (int)getpid(),
+                           extension);
 }
 
 const char *tf_shelf_path(const tf_shelf *shelf, const char *name, tf_arena *arena)
@@ -23,10 +24,12 @@ const char *tf_shelf_path(const tf_shelf *shelf, const char *name, tf_arena *are
     return name ? tf_arena_printf(arena, "%s/%s", shelf->folder, name) : NULL;
 }
 
-/* A column of either name would hide the numbers that DuckDB gives rows. No field's name has a colon. */
+/* A column of either name would hide the numbers that DuckDB gives rows. No field's name has a
+ * colon. */
 const char *tf_segment_column_name(const char *field, tf_arena *arena)
 {
-    bool hides = tf_text_is(tf_text(field), "file_index") || tf_text_is(tf_text(field), "file_row_number");
+    bool hides =
+        tf_text_is(tf_text(field), "file_index") || tf_text_is(tf_text(field), "file_row_number");
     return hides ? tf_arena_printf(arena, ":%s", field) : field;
 }
 
@@ -38,12 +41,12 @@ bool tf_type_has_map(const tf_type *type)
     return has || (type->element != NULL && tf_type_has_map(type->element));
 }
 
-static tiffin_status plan_columns(const tf_shape *shape, tf_arena *arena, tf_picked *picked, const char **layout,
-                                  tiffin_error *error)
+static tiffin_status plan_columns(const tf_shape *shape, tf_arena *arena, tf_picked *picked,
+                                  const char **layout, tiffin_error *error)
 {
     const tf_view *view = shape->view;
-    json_auto_t *described = json_pack("{s:{},s:s*,s:s*}", "columns", "event", view->timestamp_field, "created",
-                                       view->created_field);
+    json_auto_t *described = json_pack("{s:{},s:s*,s:s*}", "columns", "event",
+                                       view->timestamp_field, "created", view->created_field);
     picked[0] = (tf_picked){{":sequence", tf_type_of(TIFFIN_INT64)}, TF_PICK_SEQUENCE};
     picked[1] = (tf_picked){{":delivery", tf_type_of(TIFFIN_INT64)}, TF_PICK_DELIVERY};
     for (size_t i = 0; i < shape->count; i++) {
@@ -52,16 +55,18 @@ static tiffin_status plan_columns(const tf_shape *shape, tf_arena *arena, tf_pic
         if (role == NULL)
             TF_TRY(tf_json_set(json_object_get(described, "columns"), field.name,
                                json_string(tf_type_name(field.type, arena)), error));
-        picked[2 + i] = (tf_picked){{role ? role : tf_segment_column_name(field.name, arena),
-                                     tf_type_has_map(field.type) ? tf_type_of(TIFFIN_BYTES) : field.type}, i};
+        picked[2 + i] =
+            (tf_picked){{role ? role : tf_segment_column_name(field.name, arena),
+                         tf_type_has_map(field.type) ? tf_type_of(TIFFIN_BYTES) : field.type},
+                        i};
         if (picked[2 + i].field.name == NULL)
             return tf_no_memory(error);
     }
     return (*layout = tf_json_text(described, arena)) != NULL ? TIFFIN_OK : tf_no_memory(error);
 }
 
-tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena *arena, tf_segment *out,
-                               tiffin_error *error)
+tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena *arena,
+                               tf_segment *out, tiffin_error *error)
 {
     size_t count = shelf->shape->count + 2;
     tf_picked *picked = TF_NEW(arena, tf_picked, count);
@@ -79,15 +84,18 @@ tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena 
     return status;
 }
 
-tiffin_status tf_segment_shape(const char *layout, tf_arena *arena, tf_shape *out, tiffin_error *error)
+tiffin_status tf_segment_shape(const char *layout, tf_arena *arena, tf_shape *out,
+                               tiffin_error *error)
 {
     json_auto_t *described = NULL;
     TF_TRY(tf_json_parse(tf_text(layout), &described, error));
     json_t *columns = json_object_get(described, "columns"), *dtype;
-    const char *event = tf_json_string(described, "event"), *created = tf_json_string(described, "created"), *name;
+    const char *event = tf_json_string(described, "event"),
+               *created = tf_json_string(described, "created"), *name;
     tf_view *view = TF_NEW(arena, tf_view, 1);
     tf_feature *features = TF_NEW(arena, tf_feature, json_object_size(columns));
-    if (view == NULL || features == NULL || (event && !(view->timestamp_field = tf_arena_string(arena, event))) ||
+    if (view == NULL || features == NULL ||
+        (event && !(view->timestamp_field = tf_arena_string(arena, event))) ||
         (created && !(view->created_field = tf_arena_string(arena, created))))
         return tf_no_memory(error);
     view->features = features;

@@ -36,6 +36,11 @@ const char *const *tf_source_names(const tf_source *source, size_t *count)
     return source->names;
 }
 
+bool tf_source_is_operand(const tf_source *source, size_t column)
+{
+    return source->columns[column].is_operand;
+}
+
 static void hide(tf_source *source, const char *name, size_t except)
 {
     size_t taken = tf_column_index(name, source->names, source->column_count);
@@ -207,6 +212,34 @@ void tf_source_from(const tf_source *source, const tf_relation *relation, const 
 
 /* ---- Reading ---- */
 
+tiffin_status tf_source_prepare_scan(tf_source *source, const tf_source_scan *scan, bool *operands,
+                                     tiffin_error *error)
+{
+    *operands = false;
+    for (size_t i = 0; i < scan->count; i++)
+        *operands |= source->columns[scan->columns[i]].expression != NULL;
+    return *operands ? tf_source_survey_operands(source, error) : TIFFIN_OK;
+}
+
+tiffin_status tf_source_check_required(const tf_source *source, const tf_relation *relation,
+                                       const tf_source_scan *scan, size_t file, tiffin_error *error)
+{
+    for (size_t i = 0; i < scan->required; i++)
+        if (!source->columns[scan->columns[i]].expression &&
+            tf_source_column_in(source, relation, scan->columns[i]) == NULL)
+            return tf_invalid(error, "%s lacks the column '%s', which the other files have",
+                              source->files->files[file].path,
+                              source->columns[scan->columns[i]].original);
+    return TIFFIN_OK;
+}
+
+void tf_source_arguments(const tf_source_scan *scan, tf_buffer *sql)
+{
+    tf_buffer_text(sql, "tiffin_file, tiffin_row");
+    for (size_t i = 0; i < scan->count; i++)
+        tf_buffer_printf(sql, ", tiffin_%zu", scan->columns[i]);
+}
+
 typedef struct {
     const size_t *files; /* Those of the query under way. */
     tf_source_sink sink;
@@ -238,16 +271,9 @@ static tiffin_status read_relation(tf_source *source, const tf_relation *relatio
     if (count == 0)
         return TIFFIN_OK;
     const char *path = source->files->files[files[0]].path;
-    for (size_t i = 0; i < scan->required; i++)
-        if (!source->columns[scan->columns[i]].expression &&
-            tf_source_column_in(source, relation, scan->columns[i]) == NULL)
-            return tf_invalid(error, "%s lacks the column '%s', which the other files have", path,
-                              source->columns[scan->columns[i]].original);
-
+    TF_TRY(tf_source_check_required(source, relation, scan, files[0], error));
     tf_buffer arguments = {0}, from = {0};
-    tf_buffer_text(&arguments, "tiffin_file, tiffin_row");
-    for (size_t i = 0; i < scan->count; i++)
-        tf_buffer_printf(&arguments, ", tiffin_%zu", scan->columns[i]);
+    tf_source_arguments(scan, &arguments);
     tf_buffer_text(&from, scan->limit ? "(FROM " : "");
     tf_source_from(source, relation, files, count, operands, &from);
     if (scan->limit != 0)
@@ -264,11 +290,8 @@ static tiffin_status read_relation(tf_source *source, const tf_relation *relatio
 tiffin_status tf_source_read(tf_source *source, const tf_source_scan *scan, tf_source_sink sink,
                              void *context, tiffin_error *error)
 {
-    bool operands = false;
-    for (size_t i = 0; i < scan->count; i++)
-        operands |= source->columns[scan->columns[i]].expression != NULL;
-    if (operands)
-        TF_TRY(tf_source_survey_operands(source, error));
+    bool operands;
+    TF_TRY(tf_source_prepare_scan(source, scan, &operands, error));
     size_t *files = calloc(source->files->count, sizeof *files);
     reading r = {files, sink, context};
     tiffin_status status = files ? TIFFIN_OK : tf_no_memory(error);

@@ -17,6 +17,9 @@ tiffin_status tf_source_open(tf_engine *engine, const tf_file_source *definition
 
 const char *const *tf_source_names(const tf_source *source, size_t *count);
 
+/* Whether a computed column uses it. */
+bool tf_source_is_operand(const tf_source *source, size_t column);
+
 /* A mapped column also answers to its old name. Fails with the nearest names. */
 tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *out,
                              tiffin_error *error);
@@ -58,6 +61,15 @@ typedef struct {
 /* Calls `sink` from several threads at once, with rows in no order. */
 tiffin_status tf_source_read(tf_source *source, const tf_source_scan *scan, tf_source_sink sink,
                              void *context, tiffin_error *error);
+
+/* The same rows one chunk after another, in order. It lives in the source's arena, and gives no
+ * rows at the end. */
+typedef struct tf_source_cursor tf_source_cursor;
+tiffin_status tf_source_cursor_open(tf_source *source, const tf_source_scan *scan,
+                                    tf_source_cursor **out, tiffin_error *error);
+tiffin_status tf_source_cursor_next(tf_source_cursor *cursor, tf_arena *scratch,
+                                    tf_source_rows *out, tiffin_error *error);
+void tf_source_cursor_close(tf_source_cursor *cursor); /* Accepts NULL. */
 
 /* Adds a query for all rows in order, with text given its types but for the columns in `as_text`.
  */

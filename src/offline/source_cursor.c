@@ -8,12 +8,12 @@ struct tf_source_cursor {
     bool operands;
     const tf_relation **relations; /* For each file; NULL for an empty one. */
     size_t *files;                 /* Each place holds its own number. */
-    size_t first, end;             /* The files that the stream reads: neighbours of one relation. */
+    size_t first, end; /* The files that the stream reads: neighbours of one relation. */
     tf_query_stream stream;
 };
 
-tiffin_status tf_source_cursor_open(tf_source *source, const tf_source_scan *scan, tf_source_cursor **out,
-                                    tiffin_error *error)
+tiffin_status tf_source_cursor_open(tf_source *source, const tf_source_scan *scan,
+                                    tf_source_cursor **out, tiffin_error *error)
 {
     size_t count = source->files->count;
     tf_source_cursor *cursor = TF_NEW(source->arena, tf_source_cursor, 1);
@@ -22,7 +22,8 @@ tiffin_status tf_source_cursor_open(tf_source *source, const tf_source_scan *sca
     if ((*out = cursor) == NULL || relations == NULL || files == NULL)
         return tf_no_memory(error);
     *cursor = (tf_source_cursor){source, *scan, .relations = relations, .files = files};
-    for (const tf_relation *relation = source->relations; relation < source->relations + source->relation_count; relation++) {
+    for (const tf_relation *relation = source->relations;
+         relation < source->relations + source->relation_count; relation++) {
         for (size_t i = 0; i < relation->file_count; i++) {
             relations[relation->files[i]] = relation;
             files[relation->files[i]] = relation->files[i];
@@ -45,12 +46,14 @@ static tiffin_status open_next_files(tf_source_cursor *c, tiffin_error *error)
     tf_source_arguments(&c->scan, &sql);
     tf_buffer_text(&sql, " FROM ");
     tf_source_from(c->source, relation, c->files + c->first, c->end - c->first, c->operands, &sql);
-    tiffin_status status = tf_query_stream_open(c->source->engine, tf_buffer_string(&sql), &c->stream, error);
+    tiffin_status status =
+        tf_query_stream_open(c->source->engine, tf_buffer_string(&sql), &c->stream, error);
     tf_buffer_free(&sql);
     return status;
 }
 
-tiffin_status tf_source_cursor_next(tf_source_cursor *c, tf_arena *scratch, tf_source_rows *out, tiffin_error *error)
+tiffin_status tf_source_cursor_next(tf_source_cursor *c, tf_arena *scratch, tf_source_rows *out,
+                                    tiffin_error *error)
 {
     const tf_files *files = c->source->files;
     *out = (tf_source_rows){.scratch = scratch};
@@ -60,8 +63,9 @@ tiffin_status tf_source_cursor_next(tf_source_cursor *c, tf_arena *scratch, tf_s
             continue;
         }
         if (tf_query_stream_next(&c->stream, error) != TIFFIN_OK)
-            return tf_fail_at(error, "cannot read %s", c->end - c->first == 1 ? files->files[c->first].path
-                                                                              : c->source->definition->path);
+            return tf_fail_at(error, "cannot read %s",
+                              c->end - c->first == 1 ? files->files[c->first].path
+                                                     : c->source->definition->path);
         if (c->stream.chunk != NULL)
             break;
         tf_query_stream_close(&c->stream);
@@ -72,8 +76,12 @@ tiffin_status tf_source_cursor_next(tf_source_cursor *c, tf_arena *scratch, tf_s
         return TIFFIN_OK;
     tf_column *columns;
     TF_TRY(tf_duck_columns(c->stream.chunk, scratch, &columns, error));
-    *out = (tf_source_rows){columns + 2, duck.data_chunk_get_size(c->stream.chunk),
-                            c->first + (size_t) * (const int64_t *)columns[0].data, columns[1].data, 0, scratch};
+    *out = (tf_source_rows){columns + 2,
+                            duck.data_chunk_get_size(c->stream.chunk),
+                            c->first + (size_t) * (const int64_t *)columns[0].data,
+                            columns[1].data,
+                            0,
+                            scratch};
     return TIFFIN_OK;
 }
 

@@ -40,6 +40,15 @@ void tf_source_from(const tf_source *source, const tf_relation *relation, const 
                     size_t count, bool operands, tf_buffer *sql);
 tiffin_status tf_source_survey_operands(tf_source *source, tiffin_error *error);
 
+/* The steps that every way of reading shares. The arguments are the file, the row, then the scan's
+ * columns. */
+tiffin_status tf_source_prepare_scan(tf_source *source, const tf_source_scan *scan, bool *operands,
+                                     tiffin_error *error);
+tiffin_status tf_source_check_required(const tf_source *source, const tf_relation *relation,
+                                       const tf_source_scan *scan, size_t file,
+                                       tiffin_error *error);
+void tf_source_arguments(const tf_source_scan *scan, tf_buffer *sql);
+
 /* Adds tiffin_N, read as its inferred type if it is text in this relation. */
 void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column,
                      tf_buffer *sql);

@@ -13,23 +13,25 @@ typedef struct {
 struct tf_statistics {
     const tf_shape *shape;
     pthread_mutex_t mutex;
-    tiffin_time first, last;
     summary features[];
 };
 
-static const summary nothing = {.min = INFINITY, .max = -INFINITY, .least = INT64_MAX, .most = INT64_MIN};
+static const summary nothing = {
+    .min = INFINITY, .max = -INFINITY, .least = INT64_MAX, .most = INT64_MIN};
 
 tf_statistics *tf_statistics_new(const tf_shape *shape, tf_arena *arena)
 {
-    tf_statistics *statistics = tf_arena_zeroed(arena, 1, sizeof *statistics + shape->count * sizeof(summary));
+    tf_statistics *statistics =
+        tf_arena_zeroed(arena, 1, sizeof *statistics + shape->count * sizeof(summary));
     if (statistics != NULL)
-        *statistics = (tf_statistics){shape, .first = INT64_MAX, .last = INT64_MIN};
+        statistics->shape = shape;
     for (size_t i = 0; statistics != NULL && i < shape->count; i++)
         statistics->features[i] = nothing;
     return statistics;
 }
 
-/* Sums are of distances from the first value, which keeps them exact enough for numbers far from 0. */
+/* Sums are of distances from the first value, which keeps them exact enough for numbers far from 0.
+ */
 static summary summarise(const tf_vector *vector, size_t rows)
 {
     summary s = nothing;
@@ -63,7 +65,8 @@ static summary summarise(const tf_vector *vector, size_t rows)
 
 static void merge(summary *all, const summary *more)
 {
-    double apart = more->mean - all->mean, share = (double)more->count / (double)TF_MAX(all->count + more->count, 1);
+    double apart = more->mean - all->mean,
+           share = (double)more->count / (double)TF_MAX(all->count + more->count, 1);
     all->squares += more->squares + apart * apart * (double)all->count * share;
     all->mean += apart * share;
     all->count += more->count;
@@ -75,7 +78,8 @@ static void merge(summary *all, const summary *more)
     all->most = TF_MAX(all->most, more->most);
 }
 
-tiffin_status tf_statistics_see(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+tiffin_status tf_statistics_see(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                                tiffin_error *error)
 {
     (void)worker;
     tf_statistics *statistics = context;
@@ -100,12 +104,13 @@ json_t *tf_statistics_json(const tf_statistics *statistics)
         const summary *s = &statistics->features[i];
         bool reals = tf_kind_is_float(shape->fields[i].type->kind), any = s->count > 0;
         /* json_real gives NULL for what is not finite, which leaves that member out. */
-        json_t *one = json_pack("{s:I,s:o*,s:o*,s:o*,s:o*,s:o*}", "nulls", (json_int_t)s->nulls, "nans",
-                                reals ? json_integer((json_int_t)s->nans) : NULL, "min",
-                                any && !reals ? json_integer(s->least) : json_real(s->min), "max",
-                                any && !reals ? json_integer(s->most) : json_real(s->max), "mean",
-                                any ? json_real(s->mean) : NULL, "stddev",
-                                s->count > 1 ? json_real(sqrt(s->squares / (double)(s->count - 1))) : NULL);
+        json_t *one =
+            json_pack("{s:I,s:o*,s:o*,s:o*,s:o*,s:o*}", "nulls", (json_int_t)s->nulls, "nans",
+                      reals ? json_integer((json_int_t)s->nans) : NULL, "min",
+                      any && !reals ? json_integer(s->least) : json_real(s->min), "max",
+                      any && !reals ? json_integer(s->most) : json_real(s->max), "mean",
+                      any ? json_real(s->mean) : NULL, "stddev",
+                      s->count > 1 ? json_real(sqrt(s->squares / (double)(s->count - 1))) : NULL);
         if (json_object_set_new(all, shape->fields[i].name, one) != 0)
             return NULL;
     }

@@ -11,9 +11,8 @@ tf_statistics *tf_statistics_new(const tf_shape *shape, tf_arena *arena);
 /* A tf_chunk_sink. */
 tiffin_status tf_statistics_see(void *statistics, tf_chunk *chunk, size_t worker, tf_arena *scratch,
                                 tiffin_error *error);
-void tf_statistics_events(const tf_statistics *statistics, tiffin_time *first, tiffin_time *last);
-/* {feature: {"nulls"}}, and for numbers "nans", "min", "max", "mean" and the sample's "stddev", of the
- * finite values. NULL if memory runs out. */
+/* {feature: {"nulls"}}, and for numbers "nans", "min", "max", "mean" and the sample's "stddev", of
+ * the finite values. NULL if memory runs out. */
 json_t *tf_statistics_json(const tf_statistics *statistics);
 
 #endif

@@ -1,5 +1,5 @@
-/* A query whose result is read a chunk at a time, in order, while other queries run. An engine has one
- * at a time. */
+/* A query whose result is read a chunk at a time, in order, while other queries run. An engine has
+ * one at a time. */
 #ifndef TF_OFFLINE_STREAM_H
 #define TF_OFFLINE_STREAM_H
 
@@ -14,7 +14,8 @@ typedef struct {
 } tf_query_stream;
 
 /* Takes only a SELECT. The caller closes the stream, also on failure. */
-tiffin_status tf_query_stream_open(tf_engine *engine, const char *sql, tf_query_stream *out, tiffin_error *error);
+tiffin_status tf_query_stream_open(tf_engine *engine, const char *sql, tf_query_stream *out,
+                                   tiffin_error *error);
 /* Moves `chunk` on. It is NULL at the end. */
 tiffin_status tf_query_stream_next(tf_query_stream *stream, tiffin_error *error);
 void tf_query_stream_close(tf_query_stream *stream);

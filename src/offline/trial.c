@@ -27,7 +27,8 @@ static tf_standing standing_of(const gathering *g, uint64_t row)
     return part->until == TF_FOREVER && part->commit != g->trial->reverting ? TF_STORED : TF_DEAD;
 }
 
-static tiffin_status take_rows(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status take_rows(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                               tiffin_error *error)
 {
     (void)worker;
     gathering *g = context;
@@ -39,10 +40,14 @@ static tiffin_status take_rows(void *context, tf_chunk *chunk, size_t worker, tf
         if (number >= g->segment->row_count || !tf_bit(g->wanted, number))
             continue;
         rows[count] = row;
-        exhibits[count] = (tf_exhibit){chunk->ranks[row].sequence, chunk->deliveries[row], NULL,
-                                       (uint32_t)tf_row_size(&trial->group_layout, chunk->vectors, row),
-                                       (uint32_t)tf_row_size(&trial->row_layout, chunk->vectors, row), number,
-                                       .standing = standing_of(g, number)};
+        exhibits[count] =
+            (tf_exhibit){chunk->ranks[row].sequence,
+                         chunk->deliveries[row],
+                         NULL,
+                         (uint32_t)tf_row_size(&trial->group_layout, chunk->vectors, row),
+                         (uint32_t)tf_row_size(&trial->row_layout, chunk->vectors, row),
+                         number,
+                         .standing = standing_of(g, number)};
         size += exhibits[count].group_size + exhibits[count].row_size;
         count++;
     }
@@ -63,13 +68,16 @@ static tiffin_status take_rows(void *context, tf_chunk *chunk, size_t worker, tf
     return TIFFIN_OK;
 }
 
-/* Counts the index's rows that are in those groups, and sets their bits in `wanted` unless it is NULL. */
-static size_t find_rows(const tf_index *index, const uint32_t *groups, size_t count, uint8_t *wanted)
+/* Counts the index's rows that are in those groups, and sets their bits in `wanted` unless it is
+ * NULL. */
+static size_t find_rows(const tf_index *index, const uint32_t *groups, size_t count,
+                        uint8_t *wanted)
 {
     size_t found = 0;
     for (size_t i = 0, at = 0; i < count; i++) {
         at = tf_index_seek(index, at, (uint64_t)groups[i] << 32);
-        for (; at < index->count && tf_index_group(index->entries[at].hash) == groups[i]; at++, found++)
+        for (; at < index->count && tf_index_group(index->entries[at].hash) == groups[i];
+             at++, found++)
             if (wanted != NULL && index->entries[at].row < index->count)
                 tf_bit_set(wanted, index->entries[at].row);
     }
@@ -89,12 +97,15 @@ static void name_rows(const uint8_t *wanted, size_t rows, size_t found, tf_buffe
     }
     if (found > NAMED_ROWS_MAX || last - first < 8 * found)
         tf_buffer_clear(where);
-    tf_buffer_printf(where, "%sfile_row_number BETWEEN %zu AND %zu", where->size > 0 ? ") AND " : "", first, last);
+    tf_buffer_printf(where, "%sfile_row_number BETWEEN %zu AND %zu",
+                     where->size > 0 ? ") AND " : "", first, last);
 }
 
-static tiffin_status gather(tf_trial *trial, size_t index, const uint32_t *groups, size_t count, tiffin_error *error)
+static tiffin_status gather(tf_trial *trial, size_t index, const uint32_t *groups, size_t count,
+                            tiffin_error *error)
 {
-    gathering g = {trial, &trial->segments[index], calloc(trial->segments[index].row_count / 8 + 1, 1)};
+    gathering g = {trial, &trial->segments[index],
+                   calloc(trial->segments[index].row_count / 8 + 1, 1)};
     if (g.wanted == NULL)
         return tf_no_memory(error);
     tf_buffer where = {0};
@@ -102,9 +113,9 @@ static tiffin_status gather(tf_trial *trial, size_t index, const uint32_t *group
     size_t found = find_rows(&trial->indexes[index], groups, count, g.wanted);
     if (found > 0) {
         name_rows(g.wanted, g.segment->row_count, found, &where);
-        status = tf_buffer_string(&where)
-                     ? tf_segments_scan(trial->shelf, g.segment, 1, NULL, where.data, take_rows, &g, error)
-                     : tf_no_memory(error);
+        status = tf_buffer_string(&where) ? tf_segments_scan(trial->shelf, g.segment, 1, NULL,
+                                                             where.data, take_rows, &g, error)
+                                          : tf_no_memory(error);
     }
     tf_buffer_free(&where);
     free(g.wanted);
@@ -112,7 +123,8 @@ static tiffin_status gather(tf_trial *trial, size_t index, const uint32_t *group
 }
 
 tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count,
-                           tiffin_status (*hear)(void *context, tf_trial *trial, tiffin_error *error),
+                           tiffin_status (*hear)(void *context, tf_trial *trial,
+                                                 tiffin_error *error),
                            void *context, tiffin_error *error)
 {
     const tf_shape *shape = trial->shelf->shape;
@@ -120,7 +132,8 @@ tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count
     trial->row_layout.slots = slots;
     for (size_t i = 0; slots != NULL && i < shape->count; i++) {
         tf_layout_add(&trial->row_layout, shape->fields[i].type->kind);
-        trial->group_layout = i < tf_shape_group_size(shape) ? trial->row_layout : trial->group_layout;
+        trial->group_layout =
+            i < tf_shape_group_size(shape) ? trial->row_layout : trial->group_layout;
     }
     size_t bytes = 0;
     for (size_t i = 0; i < trial->segment_count; i++)
@@ -173,7 +186,9 @@ static void judge_run(tf_exhibit **run, size_t count)
 {
     qsort((void *)run, count, sizeof *run, by_content);
     for (size_t i = 0; i < count; i++)
-        run[i]->equal = i > 0 && tf_text_equal(tf_exhibit_row(run[i]), tf_exhibit_row(run[i - 1])) ? run[i - 1]->equal : run[i];
+        run[i]->equal = i > 0 && tf_text_equal(tf_exhibit_row(run[i]), tf_exhibit_row(run[i - 1]))
+                            ? run[i - 1]->equal
+                            : run[i];
     qsort((void *)run, count, sizeof *run, by_group);
     const tf_exhibit *winner = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -198,7 +213,8 @@ tiffin_status tf_trial_judge(tf_trial *trial, tiffin_error *error)
         return tf_no_memory(error);
     for (size_t i = 0; i < total; i++)
         if (exhibits[i].standing != TF_DEAD)
-            pairs[count++] = (tf_pair){(int64_t)tf_hash(exhibits[i].bytes, exhibits[i].group_size), (int64_t)i};
+            pairs[count++] =
+                (tf_pair){(int64_t)tf_hash(exhibits[i].bytes, exhibits[i].group_size), (int64_t)i};
     tf_sort_pairs(pairs, count, pairs + total);
     for (size_t start = 0, end = 0; start < count; start = end) {
         for (; end < count && pairs[end].key == pairs[start].key; end++) {

@@ -1,8 +1,8 @@
 /* Deciding which delivered rows are duplicates, by comparing the rows themselves.
  *
  * Rows that share a key and times form a group, and are taken in order of arrival. A candidate is
- * skipped if an earlier row of its group is equal to it, unless it is the last of its delivery there and
- * differs from the row that is winning. So skipping never changes a winner. */
+ * skipped if an earlier row of its group is equal to it, unless it is the last of its delivery
+ * there and differs from the row that is winning. So skipping never changes a winner. */
 #ifndef TF_OFFLINE_TRIAL_H
 #define TF_OFFLINE_TRIAL_H
 
@@ -20,7 +20,8 @@ typedef struct tf_exhibit {
     const char *bytes; /* A row of its group's fields, then one of all its fields. */
     uint32_t group_size, row_size;
     uint64_t tag; /* Its row number in its segment; or whatever the maker of a candidate likes. */
-    const struct tf_exhibit *equal; /* The first row that is equal to it, once it has been judged. */
+    const struct tf_exhibit
+        *equal; /* The first row that is equal to it, once it has been judged. */
     tf_standing standing;
     bool admitted; /* It was a candidate, and is now stored. */
 } tf_exhibit;
@@ -31,8 +32,8 @@ typedef struct {
     const tf_segment *segments;
     const tf_index *indexes; /* One for each of those. */
     size_t segment_count;
-    /* How a segment's rows stand: the last is of candidates if it has no parts; rows of this commit are
-     * dead, like those that have been reverted. */
+    /* How a segment's rows stand: the last is of candidates if it has no parts; rows of this commit
+     * are dead, like those that have been reverted. */
     uint64_t reverting;
 
     tf_layout group_layout, row_layout;
@@ -40,10 +41,11 @@ typedef struct {
     tf_arena arena;
 } tf_trial;
 
-/* Gathers the rows of some groups, which are in rising order, and calls `hear`. It does so several times,
- * each with whole groups, if they would not fit in memory together. */
+/* Gathers the rows of some groups, which are in rising order, and calls `hear`. It does so several
+ * times, each with whole groups, if they would not fit in memory together. */
 tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count,
-                           tiffin_status (*hear)(void *context, tf_trial *trial, tiffin_error *error),
+                           tiffin_status (*hear)(void *context, tf_trial *trial,
+                                                 tiffin_error *error),
                            void *context, tiffin_error *error);
 
 /* For `hear`: settles every candidate among the exhibits, without moving any. */

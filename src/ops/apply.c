@@ -1,19 +1,24 @@
 /* Changing a project's definitions: work out the whole new set, check it, then store the
  * difference. */
 #include "base/text.h"
+#include "model/checks.h"
+#include "model/schema.h"
 #include "offline/formula.h"
+#include "ops/keeper.h"
 #include "ops/repository.h"
 #include "ops/resolve.h"
-#include "ops/store.h"
+#include "ops/versions.h"
 
 typedef struct {
     tiffin_store *store;
     const tiffin_apply_options *options;
+    tf_major_rule rule;
     tf_task task;
     tf_lease lease;
     json_t *incoming, *deletions;
     tf_definitions before, after;
     json_t *changes;
+    tf_buffer view_leases;
 } applying;
 
 static tiffin_status read_incoming(applying *a, tiffin_error *error)
@@ -58,7 +63,8 @@ static tiffin_status merge_kind(applying *a, tf_object_kind kind, tiffin_error *
 
 static tiffin_status merge(applying *a, tiffin_error *error)
 {
-    a->after = (tf_definitions){tf_objects_new(), tf_objects_new(), json_object()};
+    a->after = (tf_definitions){tf_objects_new(), tf_objects_new(), json_object(),
+                                .versions = json_object()};
     for (tf_object_kind kind = 0; kind < TF_KIND_COUNT; kind++)
         TF_TRY(merge_kind(a, kind, error));
     size_t i;
@@ -92,6 +98,7 @@ static bool needs_resolving(const applying *a, const char *name, const json_t *v
 {
     const char *source = tf_json_string(view, "source");
     bool needed =
+        json_object_get(view, "sql") != NULL ||
         json_object_get(tf_objects_of(a->incoming, TF_VIEWS), name) != NULL ||
         has_changed(a, TF_SOURCES, source) ||
         has_changed(a, TF_SOURCES,
@@ -103,26 +110,111 @@ static bool needs_resolving(const applying *a, const char *name, const json_t *v
     return needed;
 }
 
+/* `done` has true for each view that has been resolved, and false for one that is waiting for its
+ * inputs. */
+static tiffin_status resolve_view(applying *a, tf_resolver *resolver, const char *name,
+                                  json_t *done, tiffin_error *error)
+{
+    json_t *view, *source, *state, *input;
+    size_t i;
+    if (json_object_get(done, name) != NULL)
+        return json_is_true(json_object_get(done, name))
+                   ? TIFFIN_OK
+                   : tf_invalid(error,
+                                "view '%s' is derived from itself; take it out of its inputs",
+                                name);
+    TF_TRY(tf_objects_need(a->after.objects, TF_VIEWS, name, &view, error));
+    TF_TRY(tf_json_set(done, name, json_false(), error));
+    json_array_foreach (json_object_get(view, "inputs"), i, input)
+        if (resolve_view(a, resolver, json_string_value(input), done, error) != TIFFIN_OK)
+            return tf_fail_at(error, "an input of '%s'", name);
+    if (needs_resolving(a, name, view)) {
+        TF_TRY(tf_resolve_view(resolver, view, &view, error));
+        TF_TRY(tf_json_set(tf_objects_of(a->after.objects, TF_VIEWS), name, view, error));
+    }
+    TF_TRY(tf_view_file_source(a->after.objects, view, &source, error));
+    TF_TRY(
+        tf_view_next_state(view, source, json_object_get(a->before.states, name), &state, error));
+    TF_TRY(tf_json_set(a->after.states, name, state, error));
+    return tf_json_set(done, name, json_true(), error);
+}
+
 static tiffin_status resolve_views(applying *a, tf_resolver *resolver, tiffin_error *error)
 {
-    json_t *views = tf_objects_of(a->after.objects, TF_VIEWS), *view, *source, *state;
+    json_auto_t *done = json_object();
     const char *name;
+    json_t *entry;
     /* A removed view leaves its generation behind, so that one of the same name gets a later one.
      */
-    json_object_foreach (a->before.states, name, state)
+    json_object_foreach (a->before.states, name, entry)
         TF_TRY(tf_json_set(a->after.states, name,
-                           json_pack("{s:O}", "generation", json_object_get(state, "generation")),
+                           json_pack("{s:O}", "generation", json_object_get(entry, "generation")),
                            error));
-    json_object_foreach (views, name, view) {
-        if (needs_resolving(a, name, view)) {
-            TF_TRY(tf_resolve_view(resolver, view, &view, error));
-            TF_TRY(tf_json_set(views, name, view, error));
-        }
-        TF_TRY(tf_view_file_source(a->after.objects, view, &source, error));
-        TF_TRY(tf_view_next_state(view, source, json_object_get(a->before.states, name), &state,
-                                  error));
-        TF_TRY(tf_json_set(a->after.states, name, state, error));
+    json_object_foreach (tf_objects_of(a->after.objects, TF_VIEWS), name, entry)
+        TF_TRY(resolve_view(a, resolver, name, done, error));
+    return TIFFIN_OK;
+}
+
+/* ---- Versions ---- */
+
+static tiffin_status note_version(applying *a, const char *name, json_t *view, tiffin_error *error)
+{
+    json_t *old = object_in(&a->before, TF_VIEWS, name), *source;
+    json_auto_t *identity = tf_view_identity(view);
+    bool reshaped = !json_equal(identity, json_object_get(a->before.versions, name));
+    bool major = reshaped || (a->rule == TF_MAJOR_ALWAYS &&
+                              json_object_get(tf_objects_of(a->incoming, TF_VIEWS), name));
+    if (reshaped && old != NULL && a->rule == TF_MAJOR_NEVER)
+        return tf_invalid(
+            error, "view '%s' exists, with another schema or key; use create_new_version", name);
+    TF_TRY(tf_view_file_source(a->after.objects, view, &source, error));
+    if (!major && json_equal(old, view) &&
+        !has_changed(a, TF_SOURCES, tf_json_string(source, "name")))
+        return TIFFIN_OK;
+    json_t *reason = !major               ? NULL
+                     : a->options->reason ? json_string(a->options->reason)
+                                          : json_null();
+    return tf_json_set(a->after.versions, name,
+                       json_pack("{s:O,s:{s:O,s:O?},s:o*}", "identity", identity, "definitions",
+                                 "view", view, "source", source, "reason", reason),
+                       error);
+}
+
+/* Before a view changes shape or goes, the rows that are on their way into its history are
+ * committed in the shape they came in. Its lease is then held until the change is saved. */
+static tiffin_status settle_view(applying *a, const char *name, const json_t *old,
+                                 tiffin_error *error)
+{
+    if (json_object_get(old, "source") != NULL) {
+        TF_TRY(tf_run_lazy(a->store, name, &a->task, error));
+        return tf_fold(a->store, name, &a->task, error);
     }
+    tf_keeper keeper = {{a->store, &a->task}};
+    tiffin_status status = tf_keeper_open(&keeper, name, false, error);
+    if (status == TIFFIN_OK && object_in(&a->after, TF_VIEWS, name) != NULL)
+        status = tf_keeper_run_lazy(&keeper, error);
+    if (status == TIFFIN_OK)
+        status = tf_keeper_fold(&keeper, error);
+    if (status == TIFFIN_OK) {
+        TF_PUSH(&a->view_leases, keeper.lease);
+        keeper.lease.held = a->view_leases.failed;
+    }
+    tf_keeper_close(&keeper);
+    return status;
+}
+
+static tiffin_status note_versions(applying *a, tiffin_error *error)
+{
+    const char *name;
+    json_t *view;
+    json_object_foreach (tf_objects_of(a->after.objects, TF_VIEWS), name, view)
+        TF_TRY(note_version(a, name, view, error));
+    json_object_foreach (a->options->dry_run ? NULL : tf_objects_of(a->before.objects, TF_VIEWS),
+                         name, view)
+        if (json_object_get(view, "sql") == NULL &&
+            (object_in(&a->after, TF_VIEWS, name) == NULL ||
+             json_object_get(json_object_get(a->after.versions, name), "reason")))
+            TF_TRY(settle_view(a, name, view, error));
     return TIFFIN_OK;
 }
 
@@ -150,6 +242,18 @@ static tiffin_status check_on_demand_view(tf_catalog *catalog, const tf_on_deman
     return status;
 }
 
+static tiffin_status check_checks(const tf_view *view, tiffin_error *error)
+{
+    tf_arena arena = {0};
+    tf_shape shape;
+    tf_checks checks;
+    tiffin_status status = tf_shape_new(view, NULL, view->feature_count, &arena, &shape, error);
+    if (status == TIFFIN_OK && tf_checks_new(&shape, false, &arena, &checks, error) != TIFFIN_OK)
+        status = tf_fail_at(error, "feature view '%s'", view->name);
+    tf_arena_free(&arena);
+    return status;
+}
+
 static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
 {
     const char *name;
@@ -160,6 +264,8 @@ static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
                           TIFFIN_OK)
             return tf_fail_at(error, "push source '%s'", name);
     }
+    for (size_t i = 0; i < catalog->view_count; i++)
+        TF_TRY(check_checks(&catalog->views[i], error));
     for (size_t i = 0; i < catalog->on_demand_count; i++)
         TF_TRY(check_on_demand_view(catalog, &catalog->on_demand_views[i], error));
     json_object_foreach (tf_objects_of(catalog->objects, TF_SERVICES), name, object) {
@@ -250,20 +356,23 @@ static tiffin_status apply(void *context, tiffin_error *error)
     TF_TRY(tf_registry_load(registry, &a->before, error));
     TF_TRY(merge(a, error));
     TF_TRY(complete_and_check(a, error));
+    TF_TRY(note_versions(a, error));
     TF_TRY(report(a, error));
     TF_TRY(tf_task_check(&a->task, error));
     return a->options->dry_run ? TIFFIN_OK
                                : tf_registry_save(registry, &a->before, &a->after, error);
 }
 
-tiffin_status tiffin_apply(tiffin_store *store, const tiffin_apply_options *options, char **changes,
-                           tiffin_error *error)
+tiffin_status tf_apply(tiffin_store *store, const tiffin_apply_options *options, tf_major_rule rule,
+                       char **changes, tiffin_error *error)
 {
-    applying a = {store, options, {options->progress}};
-    *changes = NULL;
+    applying a = {store, options, rule, {options->progress}};
     tiffin_status status = tf_task_run(&a.task, apply, &a, error);
+    for (size_t i = 0; i < TF_LENGTH(&a.view_leases, tf_lease); i++)
+        tf_lease_release(&TF_ITEMS(&a.view_leases, tf_lease)[i]);
+    tf_buffer_free(&a.view_leases);
     tf_lease_release(&a.lease);
-    if (status == TIFFIN_OK)
+    if (status == TIFFIN_OK && changes != NULL)
         status = tf_json_take_text(json_incref(a.changes), changes, error);
     json_decref(a.incoming);
     json_decref(a.deletions);
@@ -271,4 +380,11 @@ tiffin_status tiffin_apply(tiffin_store *store, const tiffin_apply_options *opti
     tf_definitions_free(&a.before);
     tf_definitions_free(&a.after);
     return status;
+}
+
+tiffin_status tiffin_apply(tiffin_store *store, const tiffin_apply_options *options, char **changes,
+                           tiffin_error *error)
+{
+    *changes = NULL;
+    return tf_apply(store, options, TF_MAJOR_IF_CHANGED, changes, error);
 }

@@ -1,5 +1,5 @@
-/* Erasing an entity. The tombstone comes first, and hides it from every read of history at once. Each later step
- * destroys some of its bytes, and does nothing when it is repeated. */
+/* Erasing an entity. The tombstone comes first, and hides it from every read of history at once.
+ * Each later step destroys some of its bytes, and does nothing when it is repeated. */
 #include "ops/erase.h"
 
 #include <stdlib.h>
@@ -22,14 +22,17 @@ typedef struct {
 static tiffin_status find_key_names(erasing *e, tiffin_error *error)
 {
     tf_graves *graves = &e->base.graves;
-    json_t *entity = json_object_get(tf_objects_of(e->base.catalog->objects, TF_ENTITIES), e->entity);
+    json_t *entity =
+        json_object_get(tf_objects_of(e->base.catalog->objects, TF_ENTITIES), e->entity);
     json_t *keys = json_object_get(entity, "join_keys");
-    *graves = (tf_graves){e->base.reader.store->config.project, TF_NEW(&e->base.reader.arena, const char *, TF_KEYS_MAX),
+    *graves = (tf_graves){e->base.reader.store->config.project,
+                          TF_NEW(&e->base.reader.arena, const char *, TF_KEYS_MAX),
                           entity ? json_array_size(keys) : 1};
     if (graves->names == NULL)
         return tf_no_memory(error);
     if (graves->name_count != e->key_count || e->key_count > TF_KEYS_MAX)
-        return tf_invalid(error, "'%s' takes %zu key values, and got %zu", e->entity, graves->name_count, e->key_count);
+        return tf_invalid(error, "'%s' takes %zu key values, and got %zu", e->entity,
+                          graves->name_count, e->key_count);
     for (size_t i = 0; i < graves->name_count; i++)
         graves->names[i] = entity ? json_string_value(json_array_get(keys, i)) : e->entity;
     return TIFFIN_OK;
@@ -47,8 +50,9 @@ static tiffin_status spell_for_view(void *context, tf_keeper *keeper, tiffin_err
     e->views_found++;
     for (size_t i = 0; i < e->key_count; i++) {
         values[i] = tf_text_value(TIFFIN_STRING, tf_text(e->base.keys[i]));
-        if (tf_value_cast(&values[i], keeper->own.shape.fields[fields[i]].type, (tf_style){0}, &keeper->reader.arena,
-                          &values[i], error) != TIFFIN_OK || values[i].kind == TIFFIN_NULL)
+        if (tf_value_cast(&values[i], keeper->own.shape.fields[fields[i]].type, (tf_style){0},
+                          &keeper->reader.arena, &values[i], error) != TIFFIN_OK ||
+            values[i].kind == TIFFIN_NULL)
             return TIFFIN_OK;
     }
     if (!tf_tombstone_of(&e->base.graves, values, hash))
@@ -65,12 +69,14 @@ static tiffin_status bury(erasing *e, tiffin_error *error)
     TF_TRY(tf_for_each_history(store, &erasure->task, spell_for_view, e, error));
     if (e->views_found == 0) {
         json_t *unused;
-        if (tf_objects_need(erasure->catalog->objects, TF_ENTITIES, e->entity, &unused, error) == TIFFIN_OK)
+        if (tf_objects_need(erasure->catalog->objects, TF_ENTITIES, e->entity, &unused, error) ==
+            TIFFIN_OK)
             return tf_invalid(error, "no view has ever had the entity '%s'", e->entity);
         return tf_fail_at(error, "no view has a key '%s'", e->entity);
     }
     if (e->hashes.size == 0)
-        return tf_invalid(error, "no view could hold that key of '%s'; check its spelling", e->entity);
+        return tf_invalid(error, "no view could hold that key of '%s'; check its spelling",
+                          e->entity);
     graves->hashes = (void *)e->hashes.data;
     graves->count = e->hashes.size / TF_TOMBSTONE_SIZE;
     qsort(graves->hashes, graves->count, TF_TOMBSTONE_SIZE, tf_tombstone_compare);
@@ -80,7 +86,8 @@ static tiffin_status bury(erasing *e, tiffin_error *error)
     const char *joined = tf_buffer_to_arena(&names, &erasure->reader.arena);
     for (size_t i = 0; i < graves->count; i++)
         if (i == 0 || tf_tombstone_compare(graves->hashes[i - 1], graves->hashes[i]) != 0)
-            TF_TRY(joined ? tf_registry_bury(store->registry, joined, graves->hashes[i], error) : tf_no_memory(error));
+            TF_TRY(joined ? tf_registry_bury(store->registry, joined, graves->hashes[i], error)
+                          : tf_no_memory(error));
     return TIFFIN_OK;
 }
 
@@ -92,12 +99,15 @@ typedef struct {
     atomic_size_t found;
 } searching;
 
-static tiffin_status hide_entity(void *context, const tf_shape *shape, tf_chunk *chunk, tf_arena *scratch, tiffin_error *error)
+static tiffin_status hide_entity(void *context, const tf_shape *shape, tf_chunk *chunk,
+                                 tf_arena *scratch, tiffin_error *error)
 {
-    return tf_chunk_hide_entities(chunk, shape, ((searching *)context)->graves, true, scratch, error);
+    return tf_chunk_hide_entities(chunk, shape, ((searching *)context)->graves, true, scratch,
+                                  error);
 }
 
-static tiffin_status count_entity(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status count_entity(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                                  tiffin_error *error)
 {
     (void)worker;
     searching *s = context;
@@ -107,7 +117,8 @@ static tiffin_status count_entity(void *context, tf_chunk *chunk, size_t worker,
     return TIFFIN_OK;
 }
 
-static tiffin_status erase_from_segment(erasing *e, tf_keeper *k, const tf_segment *segment, tiffin_error *error)
+static tiffin_status erase_from_segment(erasing *e, tf_keeper *k, const tf_segment *segment,
+                                        tiffin_error *error)
 {
     tf_shape stored;
     size_t places[TF_KEYS_MAX];
@@ -124,9 +135,11 @@ static tiffin_status erase_from_segment(erasing *e, tf_keeper *k, const tf_segme
     if (s.found == 0)
         return TIFFIN_OK;
     tf_segment rest;
-    TF_TRY(tf_segments_rewrite(&k->own.shelf, &segment, 1, hide_entity, &s, &k->reader.arena, &rest, error));
+    TF_TRY(tf_segments_rewrite(&k->own.shelf, &segment, 1, hide_entity, &s, &k->reader.arena, &rest,
+                               error));
     e->base.history_rows += s.found;
-    return tf_keeper_publish(k, &(tf_ledger_change){.added = &rest, rest.row_count > 0, &segment->name, 1}, error);
+    return tf_keeper_publish(
+        k, &(tf_ledger_change){.added = &rest, rest.row_count > 0, &segment->name, 1}, error);
 }
 
 /* ---- The online store ---- */
@@ -139,7 +152,8 @@ typedef struct {
     tf_arena *arena;
 } sweeping;
 
-static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *stamp, bool *enough, tiffin_error *error)
+static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *stamp, bool *enough,
+                                tiffin_error *error)
 {
     sweeping *s = context;
     tiffin_value parts[TF_KEYS_MAX], values[TF_KEYS_MAX];
@@ -150,7 +164,9 @@ static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *
     for (size_t i = 0; i < s->graves->name_count; i++)
         values[i] = parts[s->places[i]];
     TF_TRY(tf_graves_hold(s->graves, values, &erased, error));
-    return erased ? tf_note_write_in_place_of(s->view, key, stamp, NULL, s->arena, &s->writes, error) : TIFFIN_OK;
+    return erased
+               ? tf_note_write_in_place_of(s->view, key, stamp, NULL, s->arena, &s->writes, error)
+               : TIFFIN_OK;
 }
 
 static tiffin_status erase_from_online(erasing *e, tf_keeper *k, tiffin_error *error)
@@ -174,7 +190,8 @@ static tiffin_status name_ingested_files(erasing *e, tf_keeper *k, tiffin_error 
 {
     json_auto_t *records = json_array(), *seen = json_object();
     tf_ledger ledger;
-    TF_TRY(records ? tf_ledger_load(k->reader.store->registry, k->view->name, records, &k->reader.arena, &ledger, error)
+    TF_TRY(records ? tf_ledger_load(k->reader.store->registry, k->view->name, records,
+                                    &k->reader.arena, &ledger, error)
                    : tf_no_memory(error));
     for (size_t i = 0; i < ledger.commit_count; i++) {
         const char *path = tf_json_string(ledger.commits[i].record, "path");
@@ -195,11 +212,13 @@ static tiffin_status ever_had_entity(erasing *e, tf_keeper *k, bool *out, tiffin
         json_auto_t *then = NULL;
         if (ledger->commits[i].kind != TF_SCHEMA_COMMIT)
             continue;
-        TF_TRY(tf_ledger_definitions(k->reader.store->registry, k->view->name, ledger->commits[i].arrival, &then, error));
+        TF_TRY(tf_ledger_definitions(k->reader.store->registry, k->view->name,
+                                     ledger->commits[i].arrival, &then, error));
         json_t *view = json_object_get(json_object_get(then, k->view->name), "view"), *key;
         size_t keyed = 0, j;
         json_array_foreach (json_object_get(view, "join_keys"), j, key)
-            keyed += tf_column_index(json_string_value(key), e->base.graves.names, e->key_count) < e->key_count;
+            keyed += tf_column_index(json_string_value(key), e->base.graves.names, e->key_count) <
+                     e->key_count;
         *out = keyed == e->key_count || tf_is_keyless(view);
     }
     return TIFFIN_OK;
@@ -242,25 +261,32 @@ static tiffin_status erase(void *context, tiffin_error *error)
     TF_TRY(tf_repair_derived(store, NULL, &erasure->task, error));
     /* The embedded store keeps deleted bytes in its free pages, and the values of removed views. */
     if (online->ops->compact != NULL)
-        TF_TRY(online->ops->compact(online, erasure->catalog, erasure->catalog->revision, &erasure->task, &files, &bytes, error));
+        TF_TRY(online->ops->compact(online, erasure->catalog, erasure->catalog->revision,
+                                    &erasure->task, &files, &bytes, error));
     TF_TRY(tf_erase_from_logs(erasure, error));
     TF_TRY(tf_registry_exports(store->registry, &exports, error));
     for (size_t i = 0; i < json_array_size(exports); i++)
-        TF_TRY(tf_erase_name_files(erasure, &(tf_file_source){.path = json_string_value(json_array_get(exports, i))}, "export", error));
+        TF_TRY(tf_erase_name_files(
+            erasure, &(tf_file_source){.path = json_string_value(json_array_get(exports, i))},
+            "export", error));
     return TIFFIN_OK;
 }
 
-tiffin_status tiffin_erase(tiffin_store *store, const char *entity, const char *const *keys, size_t key_count,
-                           tiffin_progress progress, char **report, tiffin_error *error)
+tiffin_status tiffin_erase(tiffin_store *store, const char *entity, const char *const *keys,
+                           size_t key_count, tiffin_progress progress, char **report,
+                           tiffin_error *error)
 {
     json_auto_t *still_in = json_array();
-    erasing e = {{{progress}, {store, &e.base.task}, .keys = keys, .still_in = still_in}, entity, key_count};
+    erasing e = {
+        {{progress}, {store, &e.base.task}, .keys = keys, .still_in = still_in}, entity, key_count};
     tiffin_status status = tf_task_run(&e.base.task, erase, &e, error);
     tf_reader_free(&e.base.reader);
     tf_catalog_release(e.base.catalog);
     tf_buffer_free(&e.hashes);
     TF_TRY(status);
-    return tf_json_take_text(json_pack("{s:I,s:I,s:I,s:O}", "history_rows", (json_int_t)e.base.history_rows, "online_values",
-                                       (json_int_t)e.base.online_values, "log_rows", (json_int_t)e.base.log_rows,
-                                       "still_in", still_in), report, error);
+    return tf_json_take_text(json_pack("{s:I,s:I,s:I,s:O}", "history_rows",
+                                       (json_int_t)e.base.history_rows, "online_values",
+                                       (json_int_t)e.base.online_values, "log_rows",
+                                       (json_int_t)e.base.log_rows, "still_in", still_in),
+                             report, error);
 }

@@ -1,5 +1,5 @@
-/* Looking for an erased entity in files outside history: request logs, which Tiffin rewrites, and users' files,
- * which it only names. */
+/* Looking for an erased entity in files outside history: request logs, which Tiffin rewrites, and
+ * users' files, which it only names. */
 #include "base/file.h"
 #include "base/text.h"
 #include "offline/batches.h"
@@ -23,8 +23,10 @@ static tiffin_status see_rows(void *context, const tf_source_rows *rows, tiffin_
         for (size_t i = 0; i < graves->name_count; i++) {
             TF_TRY(tf_column_get(&rows->columns[i], row, rows->scratch, &values[i], error));
             if (tf_kind_is_float(values[i].kind))
-                tf_value_cast(&values[i], tf_type_of(TIFFIN_INT64), (tf_style){0}, rows->scratch, &values[i], error);
-            as_given &= values[i].kind == TIFFIN_STRING && tf_text_equal(values[i].text, tf_text(s->erasure->keys[i]));
+                tf_value_cast(&values[i], tf_type_of(TIFFIN_INT64), (tf_style){0}, rows->scratch,
+                              &values[i], error);
+            as_given &= values[i].kind == TIFFIN_STRING &&
+                        tf_text_equal(values[i].text, tf_text(s->erasure->keys[i]));
         }
         TF_TRY(tf_graves_hold(graves, values, &held, error));
         if (!held && !as_given)
@@ -48,27 +50,33 @@ static tiffin_status search(tf_erasure *e, const tf_file_source *definition, con
     for (size_t i = 0; i < e->graves.name_count; i++)
         if (tf_source_find(source, names[i], &columns[i], error) != TIFFIN_OK)
             return TIFFIN_OK;
-    TF_TRY(tf_source_read(source, &(tf_source_scan){columns, e->graves.name_count}, see_rows, &s, error));
+    TF_TRY(tf_source_read(source, &(tf_source_scan){columns, e->graves.name_count}, see_rows, &s,
+                          error));
     for (size_t i = 0; i < files->count; i++)
         TF_TRY(tf_buffer_status(&rows[i], error));
     return TIFFIN_OK;
 }
 
-static tiffin_status name_file(tf_erasure *e, const char *path, const char *kind, bool unread, tiffin_error *error)
+static tiffin_status name_file(tf_erasure *e, const char *path, const char *kind, bool unread,
+                               tiffin_error *error)
 {
     for (size_t i = 0; i < json_array_size(e->still_in); i++)
         if (tf_same(tf_json_string(json_array_get(e->still_in, i), "path"), path))
             return TIFFIN_OK;
-    return tf_json_append(e->still_in, json_pack("{s:s,s:s,s:o*}", "path", path, "kind", kind, "unread",
-                                                 unread ? json_true() : NULL), error);
+    return tf_json_append(e->still_in,
+                          json_pack("{s:s,s:s,s:o*}", "path", path, "kind", kind, "unread",
+                                    unread ? json_true() : NULL),
+                          error);
 }
 
-tiffin_status tf_erase_name_files(tf_erasure *e, const tf_file_source *source, const char *kind, tiffin_error *error)
+tiffin_status tf_erase_name_files(tf_erasure *e, const tf_file_source *source, const char *kind,
+                                  tiffin_error *error)
 {
     tf_files files = {0};
     tf_buffer *rows = NULL;
     tf_task_stage(&e->task, 0, "Searching %s", source->path);
-    tiffin_status status = tf_files_list(e->reader.store->config.repo_path, source->path, source->format, &e->reader.arena, &files, error);
+    tiffin_status status = tf_files_list(e->reader.store->config.repo_path, source->path,
+                                         source->format, &e->reader.arena, &files, error);
     if (status == TIFFIN_OK && (rows = TF_NEW(&e->reader.arena, tf_buffer, files.count)) == NULL)
         return tf_no_memory(error);
     if (status == TIFFIN_OK)
@@ -86,15 +94,18 @@ tiffin_status tf_erase_name_files(tf_erasure *e, const tf_file_source *source, c
 
 /* ---- Logs ---- */
 
-static tiffin_status erase_from_log(tf_erasure *e, const tf_file *file, const char *const *names, tiffin_error *error)
+static tiffin_status erase_from_log(tf_erasure *e, const tf_file *file, const char *const *names,
+                                    tiffin_error *error)
 {
     tf_buffer rows = {0};
-    tiffin_status status = search(e, &(tf_file_source){.path = file->path}, &(tf_files){file, 1}, names, &rows, error);
+    tiffin_status status =
+        search(e, &(tf_file_source){.path = file->path}, &(tf_files){file, 1}, names, &rows, error);
     size_t count = TF_LENGTH(&rows, int64_t);
     tf_batches *rest = NULL;
     uint64_t left;
     if (status == TIFFIN_OK && count > 0)
-        status = tf_batches_of_parquet_without(e->reader.engine, file->path, TF_ITEMS(&rows, int64_t), count, &rest, error);
+        status = tf_batches_of_parquet_without(e->reader.engine, file->path,
+                                               TF_ITEMS(&rows, int64_t), count, &rest, error);
     if (status == TIFFIN_OK && count > 0)
         status = tf_batches_write(&e->reader.store->config, rest, file->path, &left, error);
     e->log_rows += count;
@@ -104,23 +115,27 @@ static tiffin_status erase_from_log(tf_erasure *e, const tf_file *file, const ch
 }
 
 /* `names` are the columns under which the service was given the entity's keys. */
-static tiffin_status erase_from_folder(tf_erasure *e, const char *folder, const char *const *names, tiffin_error *error)
+static tiffin_status erase_from_folder(tf_erasure *e, const char *folder, const char *const *names,
+                                       tiffin_error *error)
 {
     tf_files files;
-    tiffin_status status = tf_is_folder(folder) ? tf_files_list(folder, TF_LOG_FILES, NULL, &e->reader.arena, &files, error)
+    tiffin_status status = tf_is_folder(folder) ? tf_files_list(folder, TF_LOG_FILES, NULL,
+                                                                &e->reader.arena, &files, error)
                                                 : TIFFIN_NOT_FOUND;
     for (size_t i = 0; status == TIFFIN_OK && i < files.count; i++)
         status = erase_from_log(e, &files.files[i], names, error);
     return status == TIFFIN_NOT_FOUND ? TIFFIN_OK : status;
 }
 
-static tiffin_status erase_mapped_keys(tf_erasure *e, const tf_plan *plan, const char *folder, tiffin_error *error)
+static tiffin_status erase_mapped_keys(tf_erasure *e, const tf_plan *plan, const char *folder,
+                                       tiffin_error *error)
 {
     for (const tf_join *join = plan->joins; join < plan->joins + plan->join_count; join++) {
         const char *names[TF_KEYS_MAX];
         size_t found = 0, mapped = 0;
         for (size_t i = 0; i < join->view->key_count; i++) {
-            size_t at = tf_column_index(join->view->keys[i].name, e->graves.names, e->graves.name_count);
+            size_t at =
+                tf_column_index(join->view->keys[i].name, e->graves.names, e->graves.name_count);
             if (at == e->graves.name_count)
                 continue;
             names[at] = plan->cells[join->key_cells[i]].name;
@@ -144,7 +159,8 @@ tiffin_status tf_erase_from_logs(tf_erasure *e, tiffin_error *error)
     TF_TRY(tf_log_flush(store->log, error));
     TF_TRY(tf_registry_log_folders(store->registry, &folders, error));
     json_array_foreach (folders, i, entry) {
-        const char *folder = tf_path_join(&e->reader.arena, store->config.repo_path, json_string_value(entry));
+        const char *folder =
+            tf_path_join(&e->reader.arena, store->config.repo_path, json_string_value(entry));
         TF_TRY(folder ? erase_from_folder(e, folder, e->graves.names, error) : tf_no_memory(error));
     }
     json_object_foreach (tf_objects_of(e->catalog->objects, TF_SERVICES), name, entry) {
@@ -153,7 +169,8 @@ tiffin_status tf_erase_from_logs(tf_erasure *e, tiffin_error *error)
         if (path == NULL)
             continue;
         const char *folder = tf_path_join(&e->reader.arena, store->config.repo_path, path);
-        TF_TRY(folder ? tf_plan_of_service(e->catalog, entry, true, &plan, error) : tf_no_memory(error));
+        TF_TRY(folder ? tf_plan_of_service(e->catalog, entry, true, &plan, error)
+                      : tf_no_memory(error));
         tiffin_status status = erase_mapped_keys(e, plan, folder, error);
         tf_plan_free(plan);
         TF_TRY(status);

@@ -25,10 +25,13 @@ typedef struct {
 static void note_bad_rows(admitting *a, const tf_chunk *chunk, tf_arena *scratch)
 {
     tiffin_error reason;
-    for (size_t row = 0; a->bad_count < BAD_ROWS_SHOWN &&
-                         (row = tf_checks_find(&a->checks, chunk, row, scratch, &reason)) < chunk->rows; row++) {
+    for (size_t row = 0;
+         a->bad_count < BAD_ROWS_SHOWN &&
+         (row = tf_checks_find(&a->checks, chunk, row, scratch, &reason)) < chunk->rows;
+         row++) {
         if (a->bad_count++ == 0)
-            tf_error_set(&a->bad_rows, reason.status, "nothing was added; mend or drop the bad rows, of which the first are");
+            tf_error_set(&a->bad_rows, reason.status,
+                         "nothing was added; mend or drop the bad rows, of which the first are");
         tf_error_append(&a->bad_rows, "\n  ");
         tf_input_tell_place(&a->input, chunk, row, &a->bad_rows);
         tf_error_append(&a->bad_rows, ": %s", reason.message);
@@ -46,7 +49,8 @@ static tiffin_status finish(admitting *a, tiffin_error *error)
     return json_object_update_new(a->record, counts) == 0 ? TIFFIN_OK : tf_no_memory(error);
 }
 
-static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                   tiffin_error *error)
 {
     admitting *a = (admitting *)base;
     do {
@@ -55,7 +59,8 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
         TF_TRY(a->input.base.next(&a->input.base, scratch, out, error));
         for (size_t row = 0; row < out->rows; row++) {
             tiffin_time event = out->ranks[row].event;
-            bool erased = tf_chunk_hides(out, row), outside = event != TIFFIN_NO_TIME && (event < a->start || event > a->end);
+            bool erased = tf_chunk_hides(out, row),
+                 outside = event != TIFFIN_NO_TIME && (event < a->start || event > a->end);
             if (outside)
                 TF_TRY(tf_chunk_hide(out, row, scratch, error));
             a->erased += erased;
@@ -69,15 +74,16 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
     return out->rows == 0 || a->bad_count > 0 ? finish(a, error) : TIFFIN_OK;
 }
 
-static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, admitting *a, tf_commit_entry *commit,
-                           tiffin_error *error)
+static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, admitting *a,
+                           tf_commit_entry *commit, tiffin_error *error)
 {
     const tiffin_input *given = &options->input;
     tf_arena *arena = &k->reader.arena;
     char *path = NULL;
     TF_TRY(tf_view_takes_rows(k->view, error));
     if (k->view->timestamp_field == NULL && (options->start != NULL || options->end != NULL))
-        return tf_invalid(error, "it has no event time to choose rows by; leave out the start and the end");
+        return tf_invalid(
+            error, "it has no event time to choose rows by; leave out the start and the end");
     if (a->start > a->end)
         return tf_invalid(error, "the start is after the end; swap them");
     TF_TRY(tf_input_open(given, arena, &a->input, error));
@@ -85,8 +91,11 @@ static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, a
     TF_TRY(tf_checks_new(&k->own.shape, true, arena, &a->checks, error));
     if (given->path != NULL)
         TF_TRY(tf_path_absolute(arena, given->path, &path, error));
+    if (given->label == NULL && path != NULL)
+        TF_TRY(tf_json_set(a->record, "path", json_string(path), error));
     if (given->label != NULL || path != NULL)
-        TF_TRY(tf_json_set(a->record, "source", json_string(given->label ? given->label : path), error));
+        TF_TRY(tf_json_set(a->record, "source",
+                           json_string(given->label ? given->label : given->path), error));
     TF_TRY(tf_keeper_fold(k, error));
     TF_TRY(tf_keeper_shelf(k, error));
     tf_task_stage(k->reader.task, 0, "Ingesting into %s", k->view->name);
@@ -94,11 +103,15 @@ static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, a
 }
 
 /* `out` may be NULL. */
-static tiffin_status ingest_kept(tf_keeper *k, const tiffin_ingest_options *options, json_t **out, tiffin_error *error)
+static tiffin_status ingest_kept(tf_keeper *k, const tiffin_ingest_options *options, json_t **out,
+                                 tiffin_error *error)
 {
     json_auto_t *record = json_object();
-    admitting a = {{next_admitted}, .task = k->reader.task, .start = options->start ? *options->start : INT64_MIN,
-                   .end = options->end ? *options->end : INT64_MAX, .record = record};
+    admitting a = {{next_admitted},
+                   .task = k->reader.task,
+                   .start = options->start ? *options->start : INT64_MIN,
+                   .end = options->end ? *options->end : INT64_MAX,
+                   .record = record};
     tf_commit_entry commit = {.kind = TF_INGEST_COMMIT, .record = record};
     tiffin_status status = admit(k, options, &a, &commit, error);
     tf_input_close(&a.input);
@@ -123,12 +136,15 @@ static tiffin_status ingest(void *context, tiffin_error *error)
     return ingest_kept(&i->keeper, i->options, &i->commit, error);
 }
 
-tiffin_status tiffin_ingest(tiffin_store *store, const tiffin_ingest_options *options, char **commit, tiffin_error *error)
+tiffin_status tiffin_ingest(tiffin_store *store, const tiffin_ingest_options *options,
+                            char **commit, tiffin_error *error)
 {
     tf_task task = {options->progress};
     ingesting i = {options, {{store, &task}}};
     bool registered = false;
-    tiffin_status status = options->registration ? tf_register_for_ingest(store, options, &registered, error) : TIFFIN_OK;
+    tiffin_status status = options->registration
+                               ? tf_register_for_ingest(store, options, &registered, error)
+                               : TIFFIN_OK;
     if (status == TIFFIN_OK)
         status = tf_task_run(&task, ingest, &i, error);
     tf_keeper_close(&i.keeper);
@@ -141,7 +157,8 @@ tiffin_status tiffin_ingest(tiffin_store *store, const tiffin_ingest_options *op
 
 /* ---- Tasks ---- */
 
-tiffin_status tf_task_ingest_options(json_t *task, tf_arena *arena, tiffin_ingest_options *out, tiffin_error *error)
+tiffin_status tf_task_ingest_options(json_t *task, tf_arena *arena, tiffin_ingest_options *out,
+                                     tiffin_error *error)
 {
     static const char *const keys[] = {"start", "end"};
     const tiffin_time **bounds[] = {&out->start, &out->end};
@@ -160,10 +177,12 @@ tiffin_status tf_task_ingest_options(json_t *task, tf_arena *arena, tiffin_inges
     return TIFFIN_OK;
 }
 
-static tiffin_status find_lazy(tiffin_store *store, const char *view, json_t **tasks, tiffin_error *error)
+static tiffin_status find_lazy(tiffin_store *store, const char *view, json_t **tasks,
+                               tiffin_error *error)
 {
     json_auto_t *name = json_sprintf("lazy:%s", view);
-    return name ? tf_tasks_read(store->registry, json_string_value(name), tasks, error) : tf_no_memory(error);
+    return name ? tf_tasks_read(store->registry, json_string_value(name), tasks, error)
+                : tf_no_memory(error);
 }
 
 /* The commit deletes the task, so it runs once however many are waiting for the lease. */
@@ -176,7 +195,8 @@ tiffin_status tf_keeper_run_lazy(tf_keeper *k, tiffin_error *error)
         return TIFFIN_OK;
     TF_TRY(tf_task_ingest_options(json_array_get(tasks, 0), &k->reader.arena, &options, error));
     if (ingest_kept(k, &options, NULL, error) != TIFFIN_OK)
-        return tf_fail_at(error, "the task 'lazy:%s', which must be mended or deleted, failed", k->view->name);
+        return tf_fail_at(error, "the task 'lazy:%s', which must be mended or deleted, failed",
+                          k->view->name);
     return TIFFIN_OK;
 }
 

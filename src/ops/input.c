@@ -16,15 +16,23 @@ static tiffin_status check_credentials(json_t *credentials, bool task, tiffin_er
         return tf_invalid(error, "'credentials' must be a mapping");
     json_object_foreach (credentials, name, entry) {
         const char *variable = tf_json_string(entry, "variable");
-        if (json_object_size(entry) != 1 || (variable == NULL && tf_json_string(entry, "value") == NULL))
-            return tf_invalid(error, "the credential '%s' needs either a value or a variable", name);
+        if (json_object_size(entry) != 1 ||
+            (variable == NULL && tf_json_string(entry, "value") == NULL))
+            return tf_invalid(error, "the credential '%s' needs either a value or a variable",
+                              name);
         if (variable == NULL && task)
-            return tf_invalid(error, "the credential '%s' would have to be stored; put it in an environment "
-                              "variable, and give that variable's name", name);
-        if (variable != NULL && (variable[0] == '\0' || variable[strspn(variable, letters)] != '\0'))
-            return tf_invalid(error, "the credential '%s' does not name an environment variable", name);
+            return tf_invalid(
+                error,
+                "the credential '%s' would have to be stored; put it in an environment "
+                "variable, and give that variable's name",
+                name);
+        if (variable != NULL &&
+            (variable[0] == '\0' || variable[strspn(variable, letters)] != '\0'))
+            return tf_invalid(error, "the credential '%s' does not name an environment variable",
+                              name);
         if (variable != NULL && !task && getenv(variable) == NULL)
-            return tf_invalid(error, "the variable of the credential '%s' is not set; export it", name);
+            return tf_invalid(error, "the variable of the credential '%s' is not set; export it",
+                              name);
     }
     return TIFFIN_OK;
 }
@@ -33,8 +41,9 @@ static tiffin_status check_credentials(json_t *credentials, bool task, tiffin_er
 static tiffin_status read_options(json_t *options, const char *path, bool task, json_t **definition,
                                   bool *ignore_extra, tiffin_error *error)
 {
-    static const char *const keys[] = {"file_format", "field_mapping", "columns", "null_values", "date_order",
-                                       "decimal_mark", "ignore_extra_columns", "credentials", NULL};
+    static const char *const keys[] = {"file_format",          "field_mapping", "columns",
+                                       "null_values",          "date_order",    "decimal_mark",
+                                       "ignore_extra_columns", "credentials",   NULL};
     TF_TRY(tf_json_check_keys(options, keys, error));
     TF_TRY(tf_json_read_bool(options, "ignore_extra_columns", ignore_extra, error));
     TF_TRY(check_credentials(tf_json_get(options, "credentials"), task, error));
@@ -45,7 +54,8 @@ static tiffin_status read_options(json_t *options, const char *path, bool task, 
     json_t *value;
     json_object_foreach (written, key, value)
         if (path == NULL && !json_is_null(value))
-            return tf_invalid(error, "'%s' is for files; make the rows right before passing them", key);
+            return tf_invalid(error, "'%s' is for files; make the rows right before passing them",
+                              key);
     TF_TRY(tf_json_set(written, "path", json_string(path ? path : "-"), error));
     return tf_file_source_read(written, definition, error);
 }
@@ -57,21 +67,25 @@ tiffin_status tf_input_check_options(json_t *options, bool task, tiffin_error *e
     return read_options(options, "-", task, &definition, &unused, error);
 }
 
-tiffin_status tf_input_open(const tiffin_input *given, tf_arena *arena, tf_input *out, tiffin_error *error)
+tiffin_status tf_input_open(const tiffin_input *given, tf_arena *arena, tf_input *out,
+                            tiffin_error *error)
 {
     json_auto_t *options = NULL;
     *out = (tf_input){.given = given};
     if ((given->path != NULL) + (given->stream != NULL) + (given->json != NULL) != 1)
         return tf_invalid(error, "give exactly one of a path, a table and JSON rows");
-    if (tf_json_parse(tf_text(given->options ? given->options : "{}"), &options, error) != TIFFIN_OK)
+    if (tf_json_parse(tf_text(given->options ? given->options : "{}"), &options, error) !=
+        TIFFIN_OK)
         return tf_invalid(error, "the options are not valid JSON");
-    TF_TRY(read_options(options, given->path, false, &out->definition, &out->ignore_extra_columns, error));
+    TF_TRY(read_options(options, given->path, false, &out->definition, &out->ignore_extra_columns,
+                        error));
     tf_file_source_parse(out->definition, &out->source);
     if (given->path != NULL)
         return tf_path_absolute(arena, ".", &out->here, error);
     if (given->json != NULL)
         TF_TRY(tf_rows_from_json(given->json, arena, &out->json_rows, error));
-    return tf_table_open(given->json ? &out->json_rows : NULL, given->stream, arena, &out->table, error);
+    return tf_table_open(given->json ? &out->json_rows : NULL, given->stream, arena, &out->table,
+                         error);
 }
 
 void tf_input_close(tf_input *input)
@@ -84,20 +98,26 @@ void tf_input_close(tf_input *input)
 
 /* ---- Its schema ---- */
 
-static tiffin_status add_field(json_t *schema, const char *name, const tf_type *type, tf_arena *arena, tiffin_error *error)
+static tiffin_status add_field(json_t *schema, const char *name, const tf_type *type,
+                               tf_arena *arena, tiffin_error *error)
 {
     if (!tf_is_data_column(name))
         return TIFFIN_OK;
-    return tf_json_append(schema, json_pack("{s:s,s:s}", "name", name, "dtype", type ? tf_type_name(type, arena) : NULL), error);
+    return tf_json_append(
+        schema,
+        json_pack("{s:s,s:s}", "name", name, "dtype", type ? tf_type_name(type, arena) : NULL),
+        error);
 }
 
-static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t *schema, tiffin_error *error)
+static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t *schema,
+                                     tiffin_error *error)
 {
     tf_arena *arena = &reader->arena;
     tf_files files;
     tf_source *source;
     size_t count;
-    TF_TRY(tf_files_list(input->here, input->source.path, input->source.format, arena, &files, error));
+    TF_TRY(
+        tf_files_list(input->here, input->source.path, input->source.format, arena, &files, error));
     TF_TRY(tf_reader_engine(reader, error));
     TF_TRY(tf_source_open(reader->engine, &input->source, &files, arena, &source, error));
     const char *const *names = tf_source_names(source, &count);
@@ -108,10 +128,14 @@ static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t 
     for (size_t i = 0; i < count; i++)
         columns[i] = i;
     TF_TRY(tf_source_infer(source, columns, count, inferred, error));
-    /* Text that is mostly dates is given as times, so that what is wrong with the rest gets named. */
+    /* Text that is mostly dates is given as times, so that what is wrong with the rest gets named.
+     */
     for (size_t i = 0; i < count; i++)
-        TF_TRY(add_field(schema, names[i], inferred[i].date_like && inferred[i].type->kind == TIFFIN_STRING
-                                               ? tf_type_of(TIFFIN_TIMESTAMP) : inferred[i].type, arena, error));
+        TF_TRY(add_field(schema, names[i],
+                         inferred[i].date_like && inferred[i].type->kind == TIFFIN_STRING
+                             ? tf_type_of(TIFFIN_TIMESTAMP)
+                             : inferred[i].type,
+                         arena, error));
     return TIFFIN_OK;
 }
 
@@ -119,20 +143,24 @@ tiffin_status tf_input_schema(tf_input *input, tf_reader *reader, json_t **out, 
 {
     json_auto_t *schema = json_array();
     if (input->given->json != NULL)
-        return tf_invalid(error, "JSON rows have no schema of their own; save them as a .jsonl file");
+        return tf_invalid(error,
+                          "JSON rows have no schema of their own; save them as a .jsonl file");
     if (input->given->path != NULL)
         TF_TRY(schema_of_files(input, reader, schema, error));
     for (size_t i = 0; i < input->table.column_count; i++) {
         tf_column column;
-        TF_TRY(tf_arrow_column(input->table.schema.children[i], NULL, &reader->arena, &column, error));
-        TF_TRY(add_field(schema, column.name, tf_column_type(&column, &reader->arena), &reader->arena, error));
+        TF_TRY(
+            tf_arrow_column(input->table.schema.children[i], NULL, &reader->arena, &column, error));
+        TF_TRY(add_field(schema, column.name, tf_column_type(&column, &reader->arena),
+                         &reader->arena, error));
     }
     return tf_schema_read(schema, out, error);
 }
 
 /* ---- Its rows ---- */
 
-static tiffin_status next_of_input(tf_cursor *base, tf_arena *scratch, tf_chunk *out, tiffin_error *error)
+static tiffin_status next_of_input(tf_cursor *base, tf_arena *scratch, tf_chunk *out,
+                                   tiffin_error *error)
 {
     tf_input *input = (tf_input *)base;
     if (input->file_rows != NULL)
@@ -154,7 +182,8 @@ static tiffin_status start_files(tf_input *input, tf_reader *reader, tiffin_erro
     const tf_shape *shape = input->shape;
     tf_history *files = &input->files;
     size_t count;
-    TF_TRY(tf_history_open(&reader->store->config, NULL, shape, &input->source, input->here, &reader->arena, files, error));
+    TF_TRY(tf_history_open(&reader->store->config, NULL, shape, &input->source, input->here,
+                           &reader->arena, files, error));
     files->label = input->given->label;
     TF_TRY(tf_reader_prepare(reader, files, error));
     const char *const *all = tf_source_names(files->source, &count);
@@ -171,20 +200,24 @@ static tiffin_status start_files(tf_input *input, tf_reader *reader, tiffin_erro
     return tf_history_cursor(files, INT64_MIN, INT64_MAX, &input->file_rows, error);
 }
 
-tiffin_status tf_input_start(tf_input *input, tf_reader *reader, const tf_shape *shape, tiffin_error *error)
+tiffin_status tf_input_start(tf_input *input, tf_reader *reader, const tf_shape *shape,
+                             tiffin_error *error)
 {
     input->base.next = next_of_input;
     input->shape = shape;
     if (input->given->path != NULL)
         return start_files(input, reader, error);
-    return input->ignore_extra_columns ? TIFFIN_OK
-                                       : tf_shape_refuse_extra(shape, input->table.names, input->table.column_count, error);
+    return input->ignore_extra_columns
+               ? TIFFIN_OK
+               : tf_shape_refuse_extra(shape, input->table.names, input->table.column_count, error);
 }
 
-void tf_input_tell_place(const tf_input *input, const tf_chunk *chunk, size_t row, tiffin_error *error)
+void tf_input_tell_place(const tf_input *input, const tf_chunk *chunk, size_t row,
+                         tiffin_error *error)
 {
     if (input->file_rows != NULL)
-        tf_error_append(error, "%s, row %" PRId64, tf_history_file_name(&input->files, chunk->file), chunk->row_numbers[row] + 1);
+        tf_error_append(error, "%s, row %" PRId64, tf_history_file_name(&input->files, chunk->file),
+                        chunk->row_numbers[row] + 1);
     else
         tf_error_append(error, "row %zu", input->chunk_start + row + 1);
 }

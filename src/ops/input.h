@@ -27,16 +27,20 @@ typedef struct {
 tiffin_status tf_input_check_options(json_t *options, bool task, tiffin_error *error);
 
 /* The caller closes the input, also on failure. */
-tiffin_status tf_input_open(const tiffin_input *given, tf_arena *arena, tf_input *out, tiffin_error *error);
+tiffin_status tf_input_open(const tiffin_input *given, tf_arena *arena, tf_input *out,
+                            tiffin_error *error);
 void tf_input_close(tf_input *input);
 
 /* Its columns, as a list of fields. */
-tiffin_status tf_input_schema(tf_input *input, tf_reader *reader, json_t **out, tiffin_error *error);
+tiffin_status tf_input_schema(tf_input *input, tf_reader *reader, json_t **out,
+                              tiffin_error *error);
 
 /* Makes the input a cursor of a view's rows, with erased entities hidden. */
-tiffin_status tf_input_start(tf_input *input, tf_reader *reader, const tf_shape *shape, tiffin_error *error);
+tiffin_status tf_input_start(tf_input *input, tf_reader *reader, const tf_shape *shape,
+                             tiffin_error *error);
 
 /* Adds where a row of its last chunk is, such as "gdp.csv, row 7", to a message. */
-void tf_input_tell_place(const tf_input *input, const tf_chunk *chunk, size_t row, tiffin_error *error);
+void tf_input_tell_place(const tf_input *input, const tf_chunk *chunk, size_t row,
+                         tiffin_error *error);
 
 #endif

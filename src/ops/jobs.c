@@ -47,7 +47,8 @@ static json_t *now_json(void)
 static bool report(void *context, const char *stage, uint64_t done, uint64_t total)
 {
     job *j = context;
-    return tf_job_report(j->store->registry, j->id, &j->life, stage, done, total) && !j->store->jobs->cancelling;
+    return tf_job_report(j->store->registry, j->id, &j->life, stage, done, total) &&
+           !j->store->jobs->cancelling;
 }
 
 static void *run(void *argument)
@@ -57,14 +58,19 @@ static void *run(void *argument)
     tiffin_error error = {TIFFIN_CANCELLED, "interrupted"};
     char *result = NULL;
     j->options.progress = (tiffin_progress){report, j};
-    tiffin_materialize_options materializing = {&j->options.view, j->options.view != NULL, .progress = j->options.progress};
+    tiffin_materialize_options materializing = {&j->options.view, j->options.view != NULL,
+                                                .progress = j->options.progress};
     tiffin_status status = !report(j, "Starting", 0, 0) ? TIFFIN_CANCELLED
-                           : j->materializes            ? tiffin_materialize(store, &materializing, &result, &error)
-                                                        : tiffin_ingest(store, &j->options, &result, &error);
-    json_t *outcome = json_pack("{s:s,s:o,s:o*,s:s*}", "status",
-                                status == TIFFIN_OK ? "succeeded" : status == TIFFIN_CANCELLED ? "cancelled" : "failed",
-                                "finished", now_json(), "result", result ? json_loads(result, 0, NULL) : NULL, "error",
-                                status == TIFFIN_OK ? NULL : error.message);
+                           : j->materializes
+                               ? tiffin_materialize(store, &materializing, &result, &error)
+                               : tiffin_ingest(store, &j->options, &result, &error);
+    json_t *outcome =
+        json_pack("{s:s,s:o,s:o*,s:s*}", "status",
+                  status == TIFFIN_OK          ? "succeeded"
+                  : status == TIFFIN_CANCELLED ? "cancelled"
+                                               : "failed",
+                  "finished", now_json(), "result", result ? json_loads(result, 0, NULL) : NULL,
+                  "error", status == TIFFIN_OK ? NULL : error.message);
     if (j->task != NULL && status != TIFFIN_CANCELLED)
         tf_task_note_outcome(store, tf_json_string(j->task, "name"), status != TIFFIN_OK);
     /* If this fails, the job shows as one whose process died. */
@@ -80,14 +86,17 @@ static void *run(void *argument)
 static tiffin_status start(job *j, tiffin_status prepared, int64_t *id, tiffin_error *error)
 {
     tiffin_store *store = j->store;
-    json_auto_t *record = json_pack("{s:n,s:s,s:s*,s:s*,s:s,s:o}", "id", "kind", j->materializes ? "materialize" : "ingest",
-                                    "view", j->options.view, "task", tf_json_string(j->task, "name"), "status", "running",
-                                    "started", now_json());
+    json_auto_t *record =
+        json_pack("{s:n,s:s,s:s*,s:s*,s:s,s:o}", "id", "kind",
+                  j->materializes ? "materialize" : "ingest", "view", j->options.view, "task",
+                  tf_json_string(j->task, "name"), "status", "running", "started", now_json());
     tiffin_status status = prepared;
     if (jobs_of(store)->running++ >= RUNNING_MAX && status == TIFFIN_OK)
-        status = tf_fail(error, TIFFIN_UNAVAILABLE, "%d jobs are running already; wait for one", RUNNING_MAX);
+        status = tf_fail(error, TIFFIN_UNAVAILABLE, "%d jobs are running already; wait for one",
+                         RUNNING_MAX);
     if (status == TIFFIN_OK)
-        status = record ? tf_job_begin(store->registry, record, &j->id, &j->life, error) : tf_no_memory(error);
+        status = record ? tf_job_begin(store->registry, record, &j->id, &j->life, error)
+                        : tf_no_memory(error);
     *id = j->id;
     pthread_t thread;
     if (status == TIFFIN_OK && pthread_create(&thread, NULL, run, j) == 0) {
@@ -110,13 +119,15 @@ static tiffin_status copy_options(job *j, const tiffin_ingest_options *from, tif
         from->input.stream->release = NULL;
         to->input.stream = &j->stream;
     }
-    const char **texts[] = {&to->view, &to->registration, &to->input.path, &to->input.json, &to->input.label, &to->input.options};
+    const char **texts[] = {&to->view,       &to->registration, &to->input.path,
+                            &to->input.json, &to->input.label,  &to->input.options};
     for (size_t i = 0; i < TF_COUNT(texts); i++)
         if (*texts[i] != NULL && (*texts[i] = tf_arena_string(&j->arena, *texts[i])) == NULL)
             return tf_no_memory(error);
     const tiffin_time **times[] = {&to->start, &to->end};
     for (size_t i = 0; i < TF_COUNT(times); i++)
-        if (*times[i] != NULL && (*times[i] = (void *)tf_arena_copy(&j->arena, *times[i], sizeof(tiffin_time))) == NULL)
+        if (*times[i] != NULL &&
+            (*times[i] = (void *)tf_arena_copy(&j->arena, *times[i], sizeof(tiffin_time))) == NULL)
             return tf_no_memory(error);
     /* The caller may change folder before the job gets to its files. */
     if (to->input.path != NULL && strstr(to->input.path, "://") == NULL)
@@ -125,7 +136,8 @@ static tiffin_status copy_options(job *j, const tiffin_ingest_options *from, tif
     return to->registration ? TIFFIN_OK : tf_store_takes_rows(j->store, to->view, error);
 }
 
-tiffin_status tiffin_ingest_async(tiffin_store *store, const tiffin_ingest_options *options, int64_t *id, tiffin_error *error)
+tiffin_status tiffin_ingest_async(tiffin_store *store, const tiffin_ingest_options *options,
+                                  int64_t *id, tiffin_error *error)
 {
     job *j = calloc(1, sizeof *j);
     if (j == NULL && options->input.stream != NULL)
@@ -141,7 +153,8 @@ tiffin_status tf_job_start_task(tiffin_store *store, json_t *task, int64_t *id, 
     job *j = calloc(1, sizeof *j);
     if (j == NULL)
         return tf_no_memory(error);
-    *j = (job){store, .task = json_incref(task), .materializes = tf_same(tf_json_string(task, "kind"), "materialize")};
+    *j = (job){store, .task = json_incref(task),
+               .materializes = tf_same(tf_json_string(task, "kind"), "materialize")};
     return start(j, tf_task_ingest_options(task, &j->arena, &j->options, error), id, error);
 }
 
@@ -154,8 +167,8 @@ void tiffin_jobs_finish(tiffin_store *store, bool cancel)
     jobs->cancelling = false;
 }
 
-tiffin_status tiffin_job_wait(tiffin_store *store, int64_t id, int64_t timeout, tiffin_progress progress, char **job_json,
-                              tiffin_error *error)
+tiffin_status tiffin_job_wait(tiffin_store *store, int64_t id, int64_t timeout,
+                              tiffin_progress progress, char **job_json, tiffin_error *error)
 {
     tiffin_time started = tf_now();
     for (unsigned polls = 1;; polls++) {
@@ -165,7 +178,8 @@ tiffin_status tiffin_job_wait(tiffin_store *store, int64_t id, int64_t timeout, 
         if (!tf_same(tf_json_string(record, "status"), "running") || tf_now() - started >= timeout)
             return tf_json_take_text(json_incref(record), job_json, error);
         if (polls % 10 == 0 && progress.report != NULL &&
-            !progress.report(progress.context, stage ? stage : "", (uint64_t)json_integer_value(json_object_get(record, "done")),
+            !progress.report(progress.context, stage ? stage : "",
+                             (uint64_t)json_integer_value(json_object_get(record, "done")),
                              (uint64_t)json_integer_value(json_object_get(record, "total"))))
             return tf_fail(error, TIFFIN_CANCELLED, "interrupted");
         usleep(POLL_MICROSECONDS);

@@ -12,7 +12,8 @@ typedef struct tf_jobs {
 } tf_jobs;
 
 /* Starts an ingest or a materialize for a task, which it keeps a reference to. */
-tiffin_status tf_job_start_task(tiffin_store *store, json_t *task, int64_t *id, tiffin_error *error);
+tiffin_status tf_job_start_task(tiffin_store *store, json_t *task, int64_t *id,
+                                tiffin_error *error);
 
 /* Counts the failures of a schedule. */
 void tf_task_note_outcome(tiffin_store *store, const char *name, bool failed);

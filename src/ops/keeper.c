@@ -23,8 +23,8 @@ tiffin_status tf_keeper_open(tf_keeper *k, const char *view, bool removed_too, t
     }
     TF_TRY(tf_catalog_need_view(k->catalog, view, &k->view, error));
     TF_TRY(tf_shape_new(k->view, NULL, k->view->feature_count, &k->reader.arena, &shape, error));
-    return tf_history_open(&store->config, store->registry, &shape, &(tf_file_source){0}, NULL, &k->reader.arena,
-                           &k->own, error);
+    return tf_history_open(&store->config, store->registry, &shape, &(tf_file_source){0}, NULL,
+                           &k->reader.arena, &k->own, error);
 }
 
 void tf_keeper_close(tf_keeper *k)
@@ -50,17 +50,20 @@ tiffin_status tf_keeper_publish(tf_keeper *k, const tf_ledger_change *change, ti
 
 /* ---- Commits ---- */
 
-tiffin_status tf_keeper_commit(tf_keeper *k, tf_cursor *rows, tf_commit_entry *commit, tiffin_error *error)
+tiffin_status tf_keeper_commit(tf_keeper *k, tf_cursor *rows, tf_commit_entry *commit,
+                               tiffin_error *error)
 {
     bool ingest = commit->kind == TF_INGEST_COMMIT;
     tf_delivery delivery = {0};
-    tiffin_status status = tf_deliver(&k->own.shelf, &k->own.ledger, rows, ingest, &k->reader.arena, &delivery, error);
+    tiffin_status status =
+        tf_deliver(&k->own.shelf, &k->own.ledger, rows, ingest, &k->reader.arena, &delivery, error);
     json_auto_t *statistics = delivery.statistics;
     TF_TRY(status);
     uint64_t added = delivery.segment.row_count;
-    if (json_object_update_new(commit->record, json_pack("{s:I,s:I,s:O}", "added", (json_int_t)added, "duplicates",
-                                                         (json_int_t)(delivery.delivered - added), "statistics",
-                                                         statistics)) != 0)
+    if (json_object_update_new(commit->record,
+                               json_pack("{s:I,s:I,s:O}", "added", (json_int_t)added, "duplicates",
+                                         (json_int_t)(delivery.delivered - added), "statistics",
+                                         statistics)) != 0)
         return tf_no_memory(error);
     /* The tail's rows have been part of history since they came. */
     tf_part part = {0, ingest ? 0 : commit->first, TF_FOREVER, 0, added};
@@ -68,7 +71,8 @@ tiffin_status tf_keeper_commit(tf_keeper *k, tf_cursor *rows, tf_commit_entry *c
     delivery.segment.part_count = 1;
     commit->skips = delivery.skips;
     commit->last = ingest ? delivery.delivered : commit->last;
-    return tf_keeper_publish(k, &(tf_ledger_change){commit, .added = &delivery.segment, added > 0}, error);
+    return tf_keeper_publish(k, &(tf_ledger_change){commit, .added = &delivery.segment, added > 0},
+                             error);
 }
 
 tiffin_status tf_keeper_fold(tf_keeper *k, tiffin_error *error)
@@ -79,23 +83,36 @@ tiffin_status tf_keeper_fold(tf_keeper *k, tiffin_error *error)
     tf_cursor *tail;
     if (ledger->tail_end <= ledger->folded)
         return TIFFIN_OK;
-    TF_TRY(tf_tail_of_view(k->reader.store->registry, k->view->name, ledger->folded, &k->reader.arena, &entries, &count, error));
+    TF_TRY(tf_tail_of_view(k->reader.store->registry, k->view->name, ledger->folded,
+                           &k->reader.arena, &entries, &count, error));
     TF_TRY(tf_keeper_shelf(k, error));
     TF_TRY(tf_tail_cursor(&k->own, 0, &tail, error));
     json_auto_t *record = json_object();
-    tf_commit_entry commit = {.kind = TF_ONLINE_COMMIT, .first = count > 0 ? entries[0].arrival : ledger->tail_end,
-                              .last = ledger->tail_end, .record = record};
+    tf_commit_entry commit = {.kind = TF_ONLINE_COMMIT,
+                              .first = count > 0 ? entries[0].arrival : ledger->tail_end,
+                              .last = ledger->tail_end,
+                              .record = record};
     tf_task_stage(k->reader.task, 0, "Folding the pushes to %s", k->view->name);
     tiffin_status status = tf_keeper_commit(k, tail, &commit, error);
     tf_cursor_close(tail);
     return status;
 }
 
+tiffin_status tf_keeper_fold_for_good(tf_keeper *k, tiffin_error *error)
+{
+    TF_TRY(tf_keeper_fold(k, error));
+    if (k->own.ledger.tail_end == 0)
+        return TIFFIN_OK;
+    TF_TRY(tiffin_recover(k->reader.store, error));
+    return tf_tail_settle(k->reader.store->registry, k->own.ledger.folded, error);
+}
+
 tiffin_status tf_fold(tiffin_store *store, const char *view, tf_task *task, tiffin_error *error)
 {
     tf_keeper k = {{store, task}};
     tf_ledger ledger;
-    tiffin_status status = tf_ledger_load(store->registry, view, NULL, &k.reader.arena, &ledger, error);
+    tiffin_status status =
+        tf_ledger_load(store->registry, view, NULL, &k.reader.arena, &ledger, error);
     if (status == TIFFIN_OK && ledger.tail_end > ledger.folded &&
         (status = tf_keeper_open(&k, view, true, error)) == TIFFIN_OK &&
         (status = tf_keeper_fold(&k, error)) == TIFFIN_OK)
@@ -110,7 +127,7 @@ static unsigned size_class(const tf_segment *segment)
 {
     unsigned class = 0;
     for (uint64_t rows = segment->row_count; rows >= MERGED_AT_ONCE; rows /= MERGED_AT_ONCE)
-        class++;
+        class ++;
     return class;
 }
 
@@ -120,7 +137,8 @@ static size_t choose_to_merge(const tf_ledger *ledger, bool all, const tf_segmen
     for (const tf_segment *first = ledger->segments; first < end; first++) {
         size_t count = 0, rows = 0;
         for (const tf_segment *s = first; s < end && rows < MERGED_ROWS_MAX; s++) {
-            if (s->row_count < SMALL_ROWS && tf_same(s->layout, first->layout) && (all || size_class(s) == size_class(first))) {
+            if (s->row_count < SMALL_ROWS && tf_same(s->layout, first->layout) &&
+                (all || size_class(s) == size_class(first))) {
                 chosen[count++] = s;
                 rows += s->row_count;
             }
@@ -138,14 +156,16 @@ tiffin_status tf_keeper_merge(tf_keeper *k, bool all, tiffin_error *error)
     const char **names = TF_NEW(arena, const char *, k->own.ledger.segment_count);
     if (chosen == NULL || names == NULL)
         return tf_no_memory(error);
-    for (size_t count; (count = choose_to_merge(&k->own.ledger, all, chosen)) > 0; k->files_merged += count) {
+    for (size_t count; (count = choose_to_merge(&k->own.ledger, all, chosen)) > 0;
+         k->files_merged += count) {
         tf_segment merged;
         tf_index index = {0};
         for (size_t i = 0; i < count; i++)
             names[i] = chosen[i]->name;
         tf_task_stage(k->reader.task, 0, "Merging the small files of %s", k->view->name);
         TF_TRY(tf_keeper_shelf(k, error));
-        TF_TRY(tf_segments_rewrite(&k->own.shelf, chosen, count, NULL, NULL, arena, &merged, error));
+        TF_TRY(
+            tf_segments_rewrite(&k->own.shelf, chosen, count, NULL, NULL, arena, &merged, error));
         TF_TRY(tf_index_open(&k->own.shelf, &merged, &index, error));
         tf_index_close(&index);
         TF_TRY(tf_keeper_publish(k, &(tf_ledger_change){.added = &merged, 1, names, count}, error));
@@ -161,7 +181,8 @@ typedef struct {
 static bool is_needed(void *context, const char *name)
 {
     const needed_files *needed = context;
-    size_t size = strlen(name) - (tf_ends_with(name, needed->index_ending) ? strlen(needed->index_ending) : 0);
+    size_t size = strlen(name) -
+                  (tf_ends_with(name, needed->index_ending) ? strlen(needed->index_ending) : 0);
     return json_object_getn(needed->names, name, size) != NULL;
 }
 
@@ -172,8 +193,11 @@ tiffin_status tf_keeper_sweep(tf_keeper *k, bool at_once, tiffin_error *error)
     needed_files needed = {names, tf_index_ending(&k->own.shape, &k->reader.arena)};
     if (names == NULL || needed.index_ending == NULL)
         return tf_no_memory(error);
-    TF_TRY(tf_ledger_sweep(registry, k->view->name, at_once ? TF_FOREVER : tf_pins_horizon(registry, &k->reader.pin), names, error));
-    return tf_folder_sweep(k->own.shelf.folder, is_needed, &needed, &k->files_removed, &k->bytes_freed, error);
+    TF_TRY(tf_ledger_sweep(registry, k->view->name,
+                           at_once ? TF_FOREVER : tf_pins_horizon(registry, &k->reader.pin), names,
+                           error));
+    return tf_folder_sweep(k->own.shelf.folder, is_needed, &needed, &k->files_removed,
+                           &k->bytes_freed, error);
 }
 
 void tf_keeper_tidy(tf_keeper *k)

@@ -1,7 +1,10 @@
 #include "ops/load.h"
 
-#include "offline/latest.h"
+#include <inttypes.h>
+
+#include "model/checks.h"
 #include "ops/progress.h"
+#include "ops/repair.h"
 
 /* Long enough to share a sync, and short enough not to keep other writers waiting. */
 enum { WRITE_ROWS = 50000, WRITE_BYTES = 32 << 20 };
@@ -19,8 +22,9 @@ typedef struct {
     tf_load_counts *counts;
     tiffin_time now, start, end;
     mirroring mirror;
-    tf_arena arena;
+    tf_reader *reader;
     tf_history history;
+    tf_checks checks;
     tf_loaded loaded;
     tf_latest *latest;
 
@@ -35,23 +39,31 @@ typedef struct {
 
 /* ---- Reading ---- */
 
-static tiffin_status offer(void *context, const tf_chunk *chunk, size_t worker, tf_arena *scratch,
+static tiffin_status offer(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
                            tiffin_error *error)
 {
     (void)worker;
     loading *l = context;
     tf_span span = TF_EMPTY_SPAN;
-    size_t null_keys = 0;
+    size_t null_keys = 0, hidden = 0;
+    size_t bad = chunk->origin == TF_FROM_SOURCE
+                     ? tf_checks_find(&l->checks, chunk, 0, scratch, error)
+                     : chunk->rows;
+    if (bad < chunk->rows)
+        return tf_fail_at(error, "%s, row %" PRId64, tf_history_file_name(&l->history, chunk->file),
+                          chunk->row_numbers[bad] + 1);
     for (size_t row = 0; row < chunk->rows; row++) {
         tiffin_time event = chunk->ranks[row].event;
-        if (!tf_chunk_row_counts(chunk, row))
+        if (tf_chunk_hides(chunk, row))
+            hidden++;
+        else if (!tf_chunk_row_counts(chunk, row))
             null_keys++;
         else if (event > l->now + TF_FUTURE_MAX && event >= l->offer_start && event <= l->offer_end)
             return tf_refuse_future(event, "mend the row, or end the range sooner", error);
         else
             tf_span_merge(&span, (tf_span){event, event, event > l->end ? event : INT64_MAX});
     }
-    l->counts->rows_read += chunk->rows;
+    l->counts->rows_read += chunk->rows - hidden;
     l->counts->null_keys += null_keys;
     pthread_mutex_lock(&l->mutex);
     tf_span_merge(&l->seen[chunk->origin == TF_FROM_SOURCE ? chunk->file : l->history.files.count],
@@ -96,34 +108,62 @@ static tiffin_status read_history(loading *l, bool *again, tiffin_error *error)
         again[i] = i >= first_wanted && !loaded->changed[i] &&
                    loaded->spans[i].first <= l->offer_end &&
                    loaded->spans[i].last >= l->offer_start;
-    return tf_history_scan(&l->history, (tf_history_part){again, UINT64_MAX}, offer, l, error);
+    return tf_history_scan(&l->history, (tf_history_part){again, TF_FOREVER}, offer, l, error);
 }
 
 /* ---- Writing ---- */
 
-static tf_write write_of(const loading *l, const tf_winner *winner)
+static tf_write write_of(const tf_view *view, const tf_winner *winner)
 {
     tf_write write = {TF_PUT_IF_NEWER,
-                      l->view,
+                      view,
                       tf_winner_key(winner),
                       tf_winner_row(winner),
-                      {winner->rank, winner->origin, l->view->generation}};
+                      {winner->rank, winner->origin, view->generation}};
     if (winner->origin == TF_FROM_SOURCE)
         write.stamp.rank.sequence = 0;
     return write;
 }
 
-static tiffin_status send(loading *l, tf_write *writes, size_t count, tiffin_error *error)
+tf_write tf_write_in_place_of(const tf_view *view, tiffin_text key, const tf_stamp *stored,
+                              const tf_winner *winner)
 {
-    TF_TRY(tf_task_check(l->task, error));
-    TF_TRY(l->online->ops->write(l->online, writes, count, error));
-    for (const tf_write *write = writes; write < writes + count; write++) {
-        l->counts->deleted += write->applied && write->mode == TF_DELETE_IF;
-        l->counts->written += write->applied && write->mode != TF_DELETE_IF;
-        l->counts->skipped += !write->applied && write->mode == TF_PUT_IF_NEWER;
-        l->counts->skipped -= write->applied && write->mode == TF_REPLACE_IF;
+    tf_write write = winner ? write_of(view, winner) : (tf_write){.view = view};
+    write.mode = winner ? TF_REPLACE_IF : TF_DELETE_IF;
+    write.key = key;
+    write.expected = stored;
+    return write;
+}
+
+tiffin_status tf_note_write_in_place_of(const tf_view *view, tiffin_text key,
+                                        const tf_stamp *stored, const tf_winner *winner,
+                                        tf_arena *arena, tf_buffer *writes, tiffin_error *error)
+{
+    tf_write write = tf_write_in_place_of(
+        view, (tiffin_text){tf_arena_copy(arena, key.data, key.size), key.size},
+        (void *)tf_arena_copy(arena, stored, sizeof *stored), winner);
+    TF_PUSH(writes, write);
+    return write.key.data && write.expected ? tf_buffer_status(writes, error) : tf_no_memory(error);
+}
+
+tiffin_status tf_send_writes(tf_online *online, const tf_buffer *writes, tf_task *task,
+                             tf_load_counts *counts, tiffin_error *error)
+{
+    tf_write *all = TF_ITEMS(writes, tf_write);
+    size_t count = TF_LENGTH(writes, tf_write);
+    TF_TRY(tf_buffer_status(writes, error));
+    for (size_t next = 0; next < count; next += WRITE_ROWS) {
+        TF_TRY(tf_task_check(task, error));
+        TF_TRY(online->ops->write(online, all + next, TF_MIN(count - next, WRITE_ROWS), error));
+        tf_task_advance(task, TF_MIN(count - next, WRITE_ROWS));
     }
-    tf_task_advance(l->task, count);
+    for (size_t i = 0; i < count; i++) {
+        counts->deleted += all[i].applied && all[i].mode == TF_DELETE_IF;
+        counts->written += all[i].applied && all[i].mode != TF_DELETE_IF;
+        counts->skipped += !all[i].applied && all[i].mode == TF_PUT_IF_NEWER;
+        /* A winner that has to replace a value was first put, and lost. */
+        counts->skipped -= all[i].applied && all[i].mode == TF_REPLACE_IF && counts->skipped > 0;
+    }
     return TIFFIN_OK;
 }
 
@@ -138,13 +178,12 @@ static tiffin_status put_winners(loading *l, tiffin_error *error)
         for (size_t stop = TF_MIN(next + WRITE_ROWS, count), bytes = 0;
              next < stop && bytes < WRITE_BYTES; next++) {
             __builtin_prefetch(winners[TF_MIN(next + 16, count - 1)]);
-            tf_write write = write_of(l, winners[next]);
+            tf_write write = write_of(l->view, winners[next]);
             TF_PUSH(&l->writes, write);
             bytes += write.row.size;
             l->counts->expired += tf_expired(write.stamp.rank.event, l->view->ttl, l->now);
         }
-        TF_TRY(tf_buffer_status(&l->writes, error));
-        TF_TRY(send(l, TF_ITEMS(&l->writes, tf_write), TF_LENGTH(&l->writes, tf_write), error));
+        TF_TRY(tf_send_writes(l->online, &l->writes, l->task, l->counts, error));
     }
     return TIFFIN_OK;
 }
@@ -159,15 +198,11 @@ static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *
     if (!tf_latest_find(l->latest, key, &winner) || stamp->rank.sequence >= (uint64_t)l->now ||
         (l->mirror == MIRROR_SOURCE && stamp->origin != TF_FROM_SOURCE))
         return TIFFIN_OK;
-    tf_write write = winner ? write_of(l, winner) : (tf_write){TF_DELETE_IF, l->view};
-    if (winner != NULL && tf_stamp_replaces(&write.stamp, stamp))
+    tf_write put = winner ? write_of(l->view, winner) : (tf_write){0};
+    if (winner != NULL && tf_stamp_replaces(&put.stamp, stamp))
         return TIFFIN_OK;
-    write.mode = winner ? TF_REPLACE_IF : TF_DELETE_IF;
-    write.key = (tiffin_text){tf_arena_copy(&l->write_arena, key.data, key.size), key.size};
-    write.expected = (void *)tf_arena_copy(&l->write_arena, stamp, sizeof *stamp);
-    TF_PUSH(&l->writes, write);
-    return write.key.data && write.expected ? tf_buffer_status(&l->writes, error)
-                                            : tf_no_memory(error);
+    return tf_note_write_in_place_of(l->view, key, stamp, winner, &l->write_arena, &l->writes,
+                                     error);
 }
 
 static tiffin_status remove_stale(loading *l, tiffin_error *error)
@@ -176,19 +211,15 @@ static tiffin_status remove_stale(loading *l, tiffin_error *error)
     tf_arena_reset(&l->write_arena);
     tf_task_stage(l->task, 0, "Removing stale values of %s", l->view->name);
     TF_TRY(l->online->ops->scan(l->online, l->view, l->task, see_stored, l, error));
-    size_t count = TF_LENGTH(&l->writes, tf_write);
-    for (size_t next = 0; next < count; next += WRITE_ROWS)
-        TF_TRY(send(l, TF_ITEMS(&l->writes, tf_write) + next, TF_MIN(count - next, WRITE_ROWS),
-                    error));
-    return TIFFIN_OK;
+    return tf_send_writes(l->online, &l->writes, l->task, l->counts, error);
 }
 
 /* The first pass that gets to the end has checked every row, so a bad one stops all writing. */
 static tiffin_status load(loading *l, tiffin_error *error)
 {
     size_t count = l->history.files.count;
-    bool *again = TF_NEW(&l->arena, bool, count);
-    l->seen = TF_UNSET(&l->arena, tf_span, count + 1);
+    bool *again = TF_NEW(&l->reader->arena, bool, count);
+    l->seen = TF_UNSET(&l->reader->arena, tf_span, count + 1);
     l->latest = tf_latest_new(&l->view->layout, tf_engine_allowance(l->history.engine).memory);
     if (again == NULL || l->seen == NULL || l->latest == NULL)
         return tf_no_memory(error);
@@ -210,14 +241,14 @@ static tiffin_status load(loading *l, tiffin_error *error)
     if (is_due(l, l->loaded.tail))
         l->loaded.tail = TF_EMPTY_SPAN;
     tf_span_merge(&l->loaded.tail, l->seen[count]);
-    l->loaded.tail_read = l->history.tail_end;
+    l->loaded.tail_read = l->history.ledger.end;
     return TIFFIN_OK;
 }
 
 /* ---- Deciding what to do ---- */
 
 static tiffin_status take_progress(loading *l, tf_registry *registry, bool incremental,
-                                   bool *has_work, tiffin_error *error)
+                                   bool *has_work, bool *changed, tiffin_error *error)
 {
     const tf_files *files = &l->history.files;
     json_auto_t *stored = NULL;
@@ -226,35 +257,35 @@ static tiffin_status take_progress(loading *l, tf_registry *registry, bool incre
     if (incremental)
         TF_TRY(tf_registry_progress(registry, l->view->name, &stored, error));
     uint64_t signature = tf_loaded_signature(l->view, identity);
-    TF_TRY(tf_loaded_read(stored, signature, files, &l->arena, &l->loaded, error));
+    TF_TRY(tf_loaded_read(stored, signature, files, &l->reader->arena, &l->loaded, error));
 
-    bool changed = l->loaded.files_vanished;
-    *has_work = is_due(l, l->loaded.tail) || l->loaded.tail_read < l->history.tail_end;
+    *changed = l->loaded.files_vanished;
+    *has_work = is_due(l, l->loaded.tail) || l->loaded.tail_read < l->history.ledger.end;
     for (size_t i = 0; i < files->count; i++) {
-        changed |= l->loaded.changed[i];
+        *changed |= l->loaded.changed[i];
         *has_work |= is_due(l, l->loaded.spans[i]);
     }
-    *has_work |= changed;
-    if (!changed || l->view->timestamp_field != NULL)
+    *has_work |= *changed;
+    if (!*changed || l->view->timestamp_field != NULL)
         return TIFFIN_OK;
     /* Only the whole of a static source shows what it no longer has. */
     l->mirror = TF_MAX(l->mirror, MIRROR_SOURCE);
-    return tf_loaded_read(NULL, signature, files, &l->arena, &l->loaded, error);
+    return tf_loaded_read(NULL, signature, files, &l->reader->arena, &l->loaded, error);
 }
 
-static tiffin_status run(loading *l, tiffin_store *store, bool incremental, tf_engine **engine,
-                         tiffin_error *error)
+static tiffin_status run(loading *l, tiffin_store *store, bool incremental, tiffin_error *error)
 {
-    tf_shape shape;
-    bool has_work;
-    TF_TRY(tf_shape_new(l->view, NULL, l->view->feature_count, &l->arena, &shape, error));
-    TF_TRY(tf_history_open(&store->config, store->registry, &shape, &l->arena, &l->history, error));
-    TF_TRY(take_progress(l, store->registry, incremental, &has_work, error));
-    if (!has_work)
+    bool has_work, changed;
+    TF_TRY(tf_reader_open(l->reader, l->view, NULL, l->view->feature_count, &l->history, error));
+    TF_TRY(take_progress(l, store->registry, incremental, &has_work, &changed, error));
+    if (!has_work && l->mirror != MIRROR_ALL)
         return TIFFIN_OK;
-    if (*engine == NULL)
-        TF_TRY(tf_engine_open(&store->config, l->task, engine, error));
-    TF_TRY(tf_history_prepare(&l->history, *engine, error));
+    TF_TRY(tf_reader_prepare(l->reader, &l->history, error));
+    TF_TRY(tf_checks_new(&l->history.shape, false, &l->reader->arena, &l->checks, error));
+    /* This finishes a revert that was cut short, and lets a derived view follow what its inputs
+     * have lost. */
+    if (l->mirror != MIRROR_ALL && (l->view->sql == NULL || (changed && l->mirror == KEEP_STALE)))
+        TF_TRY(tf_repair(l->reader, l->view, l->loaded.tail_read, &l->counts->deleted, error));
     /* A rebuild takes values away, so what was known to be online no longer is, should it stop. */
     if (l->mirror == MIRROR_ALL)
         TF_TRY(tf_registry_set_progress(store->registry, l->view->name, NULL, error));
@@ -266,27 +297,27 @@ static tiffin_status run(loading *l, tiffin_store *store, bool incremental, tf_e
                     : tf_no_memory(error);
 }
 
-tiffin_status tf_load_view(tiffin_store *store, const tf_view *view,
-                           const tiffin_materialize_options *options, tf_task *task,
-                           tf_engine **engine, tf_load_counts *counts, tiffin_error *error)
+tiffin_status tf_load_view(tf_reader *reader, const tf_view *view,
+                           const tiffin_materialize_options *options, tf_load_counts *counts,
+                           tiffin_error *error)
 {
-    loading l = {store->online,
+    loading l = {reader->store->online,
                  view,
-                 task,
+                 reader->task,
                  counts,
                  tf_unique_now(),
                  TF_ALWAYS,
                  TIFFIN_TIME_MAX,
-                 options->rebuild ? MIRROR_ALL : KEEP_STALE};
+                 options->rebuild ? MIRROR_ALL : KEEP_STALE,
+                 reader};
     if (view->timestamp_field != NULL) {
         l.start = options->start ? *options->start : TF_ALWAYS;
         l.end = TF_MIN(*options->end, TIFFIN_TIME_MAX);
     }
     tiffin_status status =
-        run(&l, store, options->start == NULL && !options->rebuild, engine, error);
+        run(&l, reader->store, options->start == NULL && !options->rebuild, error);
     tf_latest_free(l.latest);
     tf_buffer_free(&l.writes);
     tf_arena_free(&l.write_arena);
-    tf_arena_free(&l.arena);
     return status;
 }

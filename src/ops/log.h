@@ -8,6 +8,9 @@
 
 typedef struct tf_log tf_log;
 
+/* What the names of its files match. */
+#define TF_LOG_FILES "*-[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]T*Z-[0-9]*.parquet"
+
 /* Starts nothing. `config` must outlive the log. NULL if memory runs out. */
 tf_log *tf_log_new(const tf_config *config);
 void tf_log_free(tf_log *log); /* Flushes. Accepts NULL. */

@@ -272,7 +272,7 @@ static tiffin_status decode(tiffin_lookup *lookup, const tf_join *join, const tf
         bool expired = tf_expired(event, ttl, now);
         size_t stored = bytes.data && !expired ? tf_row_slot_count(bytes) : 0;
         const uint8_t *absent = stored > 0 ? found[row].absent : NULL;
-        times[row] = event == TF_ALWAYS ? TIFFIN_NO_TIME : event;
+        times[row] = event <= TF_ALWAYS ? TIFFIN_NO_TIME : event;
         lookup->result.expired_count += expired;
         for (size_t i = 0, at = row; i < count; i++, at += rows) {
             const tf_slot *slot = &join->features[i]->slot;

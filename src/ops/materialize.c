@@ -1,12 +1,13 @@
 /* Loading views into the online store, one after another. */
 #include "base/text.h"
+#include "ops/keeper.h"
 #include "ops/load.h"
 
 typedef struct {
     tiffin_store *store;
     tiffin_materialize_options options;
     tf_task task;
-    tf_engine *engine;
+    tf_reader reader;
     tf_catalog *catalog; /* As it was at the start. */
     json_t *report;
 } materializing;
@@ -32,13 +33,16 @@ static tiffin_status materialize_view(materializing *m, const char *name, tiffin
     tf_catalog *catalog = NULL;
     const tf_view *view;
     tf_load_counts counts = {0};
-    tiffin_status status = tf_lease_take(m->store->registry, name, &m->task, &lease, error);
+    tiffin_status status = tf_run_lazy(m->store, name, &m->task, error);
+    if (status == TIFFIN_OK)
+        status = tf_lease_take(m->store->registry, name, &m->task, &lease, error);
     if (status == TIFFIN_OK)
         status = tf_registry_catalog(m->store->registry, &catalog, error);
     if (status == TIFFIN_OK)
         status = tf_catalog_need_view(catalog, name, &view, error);
     if (status == TIFFIN_OK)
-        status = tf_load_view(m->store, view, &m->options, &m->task, &m->engine, &counts, error);
+        status = tf_load_view(&m->reader, view, &m->options, &counts, error);
+    tf_arena_reset(&m->reader.arena);
     tf_catalog_release(catalog);
     tf_lease_release(&lease);
     return status == TIFFIN_OK ? add_to_report(m, name, &counts, started, error)
@@ -87,11 +91,11 @@ tiffin_status tiffin_materialize(tiffin_store *store, const tiffin_materialize_o
 {
     tiffin_time now = tf_now();
     json_auto_t *views = json_array();
-    materializing m = {store, *options, {options->progress}, .report = views};
+    materializing m = {store, *options, {options->progress}, {store, &m.task}, .report = views};
     m.options.end = options->end ? options->end : &now;
     *report = NULL;
     tiffin_status status = tf_task_run(&m.task, materialize, &m, error);
-    tf_engine_close(m.engine);
+    tf_reader_free(&m.reader);
     tf_catalog_release(m.catalog);
     return status == TIFFIN_OK ? tf_json_take_text(json_incref(views), report, error) : status;
 }

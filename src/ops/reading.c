@@ -1,5 +1,6 @@
-/* A derived view is computed when it is read, into a file that then serves as its source. The file is named
- * for all that went into it, so it follows its inputs' commits and reverts with nothing to keep in step. */
+/* A derived view is computed when it is read, into a file that then serves as its source. The file
+ * is named for all that went into it, so it follows its inputs' commits and reverts with nothing to
+ * keep in step. */
 #include "ops/reading.h"
 
 #include <inttypes.h>
@@ -19,7 +20,9 @@ void tf_reader_free(tf_reader *reader)
 
 tiffin_status tf_reader_engine(tf_reader *reader, tiffin_error *error)
 {
-    return reader->engine ? TIFFIN_OK : tf_engine_open(&reader->store->config, reader->task, &reader->engine, error);
+    return reader->engine
+               ? TIFFIN_OK
+               : tf_engine_open(&reader->store->config, reader->task, &reader->engine, error);
 }
 
 tiffin_status tf_reader_prepare(tf_reader *reader, tf_history *history, tiffin_error *error)
@@ -90,7 +93,8 @@ static tiffin_status compute(deriving *d, const char *folder, const char *path, 
     tf_task_stage(reader->task, 0, "Computing %s", d->view->name);
     TF_TRY(tf_derivation_new(config, reader->task, &d->derivation, error));
     for (size_t i = 0; i < d->input_count; i++)
-        TF_TRY(tf_derivation_add(d->derivation, d->inputs[i].shape.view->definition, &d->inputs[i], &reader->arena, error));
+        TF_TRY(tf_derivation_add(d->derivation, d->inputs[i].shape.view->definition, &d->inputs[i],
+                                 &reader->arena, error));
     TF_TRY(tf_derivation_run(d->derivation, d->view->sql, &d->result, error));
     return tf_batches_write(config, d->result, path, &rows, error);
 }
@@ -109,17 +113,20 @@ static tiffin_status derive(deriving *d, const char **path, tiffin_error *error)
     for (size_t i = 0; i < d->input_count; i++)
         TF_TRY(open_input(d, json_string_value(json_array_get(names, i)), &d->inputs[i], error));
 
-    const char *folder = tf_derived_folder(&reader->store->config, d->view->history, &reader->arena);
+    const char *folder =
+        tf_derived_folder(&reader->store->config, d->view->history, &reader->arena);
     const char *lease = tf_derived_lease(d->view->history, &reader->arena);
     if (folder == NULL || lease == NULL || d->facts.failed ||
-        !(*path = tf_arena_printf(&reader->arena, "%s/%016" PRIx64 ".parquet", folder, tf_hash(d->facts.data, d->facts.size))))
+        !(*path = tf_arena_printf(&reader->arena, "%s/%016" PRIx64 ".parquet", folder,
+                                  tf_hash(d->facts.data, d->facts.size))))
         return tf_no_memory(error);
     TF_TRY(tf_lease_take(reader->store->registry, lease, reader->task, &d->lease, error));
     return tf_file_exists(*path) ? TIFFIN_OK : compute(d, folder, *path, error);
 }
 
-tiffin_status tf_reader_open(tf_reader *reader, const tf_view *view, const tf_feature *const *features,
-                             size_t feature_count, tf_history *out, tiffin_error *error)
+tiffin_status tf_reader_open(tf_reader *reader, const tf_view *view,
+                             const tf_feature *const *features, size_t feature_count,
+                             tf_history *out, tiffin_error *error)
 {
     const tf_config *config = &reader->store->config;
     tf_file_source source = view->source;
@@ -137,7 +144,8 @@ tiffin_status tf_reader_open(tf_reader *reader, const tf_view *view, const tf_fe
         tf_catalog_release(d.catalog);
         TF_TRY(status);
     }
-    TF_TRY(tf_history_open(config, reader->store->registry, &shape, &source, config->repo_path, &reader->arena, out, error));
+    TF_TRY(tf_history_open(config, reader->store->registry, &shape, &source, config->repo_path,
+                           &reader->arena, out, error));
     out->label = view->sql ? "the result of its SQL" : NULL;
     return TIFFIN_OK;
 }

@@ -1,6 +1,7 @@
 #include "ops/resolve.h"
 
 #include "base/text.h"
+#include "offline/derive.h"
 #include "offline/source.h"
 
 typedef struct {
@@ -51,9 +52,21 @@ static tiffin_status open_source(resolving *v)
 
 /* ---- Keys ---- */
 
+/* The schema's own spelling of a name. */
+static json_t *spelled(const resolving *v, json_t *name)
+{
+    size_t i;
+    json_t *field;
+    json_array_foreach (v->schema, i, field)
+        if (tf_text_is(tf_text(tf_json_string(field, "name")), json_string_value(name)))
+            return json_object_get(field, "name");
+    return name;
+}
+
 static tiffin_status add_key(resolving *v, json_t *name, json_t *value_type)
 {
     json_t *keys = json_object_get(v->view, "join_keys");
+    name = spelled(v, name);
     if (tf_is_join_key(v->view, json_string_value(name)))
         return TIFFIN_OK;
     if (json_array_size(keys) == TF_KEYS_MAX)
@@ -80,6 +93,8 @@ static tiffin_status take_keys(resolving *v)
         json_array_foreach (json_object_get(entity, "join_keys"), j, key)
             TF_TRY(add_key(v, key, json_object_get(entity, "value_type")));
     }
+    json_array_foreach (json_object_get(v->view, "primary_key"), i, key)
+        TF_TRY(add_key(v, key, NULL));
     return TIFFIN_OK;
 }
 
@@ -134,7 +149,7 @@ static tiffin_status mark_taken(resolving *v, const json_t *name, bool *taken)
     return TIFFIN_OK;
 }
 
-/* The columns that are neither keys nor known times, nor a data frame's __index_level_0__. */
+/* The columns that are neither keys nor known times. */
 static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
 {
     size_t total, i;
@@ -148,8 +163,7 @@ static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
     TF_TRY(mark_taken(v, json_object_get(v->view, "timestamp_field"), taken));
     TF_TRY(mark_taken(v, json_object_get(v->view, "created_timestamp_column"), taken));
     for (i = 0, *count = 0; i < total; i++)
-        if (!taken[i] && names[i][0] != '\0' &&
-            !(tf_starts_with(names[i], "__") && tf_ends_with(names[i], "__")))
+        if (!taken[i] && tf_is_data_column(names[i]))
             (*out)[(*count)++] = i;
     return TIFFIN_OK;
 }
@@ -168,6 +182,33 @@ static int likeness_to_event_time(const char *name, tf_inferred inferred)
     return tf_column_index(name, names, TF_COUNT(names)) < TF_COUNT(names);
 }
 
+/* The likeliest so far of the columns that could be the event time. */
+typedef struct {
+    const char *best, *rival;
+    int likeness;
+} time_choice;
+
+static void consider(time_choice *choice, const char *name, tf_inferred inferred)
+{
+    int likeness = likeness_to_event_time(name, inferred);
+    if (likeness > choice->likeness)
+        *choice = (time_choice){name, NULL, likeness};
+    else if (likeness == choice->likeness && choice->best != NULL)
+        choice->rival = name;
+}
+
+static tiffin_status take_choice(resolving *v, time_choice choice)
+{
+    if (choice.rival != NULL)
+        return tf_invalid(
+            v->error,
+            "it has several time columns, such as '%s' and '%s'; name the event time in "
+            "timestamp_field, or set static if none is",
+            choice.best, choice.rival);
+    return choice.best ? tf_json_set(v->view, "timestamp_field", json_string(choice.best), v->error)
+                       : TIFFIN_OK;
+}
+
 static tiffin_status infer_event_time(resolving *v)
 {
     size_t *columns, count, total;
@@ -177,24 +218,10 @@ static tiffin_status infer_event_time(resolving *v)
     if (inferred == NULL)
         return tf_no_memory(v->error);
     TF_TRY(tf_source_infer(v->source, columns, count, inferred, v->error));
-    const char *best = NULL, *rival = NULL;
-    int best_likeness = 0;
-    for (size_t i = 0; i < count; i++) {
-        int likeness = likeness_to_event_time(names[columns[i]], inferred[i]);
-        if (likeness > best_likeness) {
-            best_likeness = likeness;
-            best = names[columns[i]];
-            rival = NULL;
-        } else if (likeness == best_likeness && best != NULL) {
-            rival = names[columns[i]];
-        }
-    }
-    if (rival != NULL)
-        return tf_invalid(v->error,
-                          "its source has several time columns, such as '%s' and '%s'; name "
-                          "the event time in timestamp_field, or set static if none is",
-                          best, rival);
-    return best ? tf_json_set(v->view, "timestamp_field", json_string(best), v->error) : TIFFIN_OK;
+    time_choice choice = {0};
+    for (size_t i = 0; i < count; i++)
+        consider(&choice, names[columns[i]], inferred[i]);
+    return take_choice(v, choice);
 }
 
 static tiffin_status infer_features(resolving *v)
@@ -272,6 +299,147 @@ static tiffin_status read_source(resolving *v)
     return infer_types(v);
 }
 
+/* ---- Views with no source ---- */
+
+static tiffin_status take_derived_columns(resolving *v, const struct ArrowSchema *result)
+{
+    tf_arena *arena = &v->resolver->arena;
+    const char **names = tf_arrow_names(result, arena);
+    size_t count = (size_t)result->n_children, i;
+    bool listed = lists_features(v);
+    if (names == NULL)
+        return tf_no_memory(v->error);
+    for (i = 0; i < count; i++) {
+        json_auto_t *name = json_string(names[i]);
+        bool is_time = tf_same(names[i], tf_json_string(v->view, "timestamp_field"));
+        if (name != NULL && (!listed || is_time) && spelled(v, name) == name)
+            TF_TRY(tf_json_append(v->schema, json_pack("{s:O}", "name", name), v->error));
+    }
+    json_t *field;
+    json_array_foreach (v->schema, i, field) {
+        tf_column column;
+        size_t at = tf_column_index(tf_json_string(field, "name"), names, count);
+        if (at == count) {
+            tf_error_set(v->error, TIFFIN_INVALID, "its SQL gives no column '%s'",
+                         tf_json_string(field, "name"));
+            tf_suggest(v->error, tf_json_string(field, "name"), names, count);
+            return TIFFIN_INVALID;
+        }
+        TF_TRY(tf_arrow_column(result->children[at], NULL, arena, &column, v->error));
+        /* That is how a sum of integers comes. */
+        bool is_sum = column.kind == TIFFIN_DECIMAL && column.precision == TF_DECIMAL_DIGITS_MAX &&
+                      column.scale == 0;
+        const tf_type *type = is_sum ? tf_type_of(TIFFIN_INT64) : tf_column_type(&column, arena);
+        TF_TRY(type ? set_type(v, field, type) : tf_no_memory(v->error));
+    }
+    return TIFFIN_OK;
+}
+
+/* Runs a derived view's SQL over empty inputs, which have been resolved. */
+static tiffin_status try_sql(resolving *v)
+{
+    tf_resolver *r = v->resolver;
+    tf_derivation *derivation;
+    tf_batches *result = NULL;
+    json_t *inputs = json_object_get(v->view, "inputs"), *input;
+    tiffin_status status = tf_derivation_new(r->config, r->task, &derivation, v->error);
+    for (size_t i = 0; status == TIFFIN_OK && i < json_array_size(inputs); i++)
+        if ((status =
+                 tf_objects_need(r->objects, TF_VIEWS, json_string_value(json_array_get(inputs, i)),
+                                 &input, v->error)) == TIFFIN_OK)
+            status = tf_derivation_add(derivation, input, NULL, &r->arena, v->error);
+    if (status == TIFFIN_OK)
+        status = tf_derivation_run(derivation, tf_json_string(v->view, "sql"), &result, v->error);
+    if (status == TIFFIN_OK)
+        status = take_derived_columns(v, &result->schema);
+    tf_batches_close(result);
+    tf_derivation_free(derivation);
+    return status;
+}
+
+static tiffin_status choose_own_time(resolving *v)
+{
+    time_choice choice = {0};
+    size_t i;
+    json_t *field;
+    json_array_foreach (v->schema, i, field) {
+        tf_inferred inferred = {0};
+        TF_TRY(tf_type_parse(tf_json_string(field, "dtype"), &v->resolver->arena, &inferred.type,
+                             v->error));
+        if (tf_is_feature(v->view, tf_json_string(field, "name")))
+            consider(&choice, tf_json_string(field, "name"), inferred);
+    }
+    /* Nothing is ever joined to a view with no key, so a doubt there can do no harm. */
+    bool doubtful = tf_is_keyless(v->view) && (choice.rival != NULL || choice.likeness < 2);
+    TF_TRY(take_choice(v, doubtful ? (time_choice){0} : choice));
+    /* Having none is settled too, so that a later version's new date column is not taken for one.
+     */
+    return json_object_get(v->view, "timestamp_field")
+               ? TIFFIN_OK
+               : tf_json_set(v->view, "static", json_true(), v->error);
+}
+
+/* A time column is listed in the schema, as a date or a timestamp. */
+static tiffin_status list_own_time(resolving *v, const char *key)
+{
+    json_t *name = json_object_get(v->view, key);
+    if (name == NULL)
+        return TIFFIN_OK;
+    TF_TRY(tf_json_set(v->view, key, json_incref(spelled(v, name)), v->error));
+    json_t *field = tf_schema_field(v->view, tf_json_string(v->view, key));
+    if (field == NULL)
+        TF_TRY(tf_json_append(v->schema,
+                              field = json_pack("{s:O}", "name", json_object_get(v->view, key)),
+                              v->error));
+    if (tf_is_join_key(v->view, tf_json_string(field, "name")))
+        return tf_invalid(v->error, "'%s' is both a key and a time; take it out of the key",
+                          tf_json_string(field, "name"));
+    return tf_same(tf_json_string(field, "dtype"), "Date")
+               ? TIFFIN_OK
+               : tf_json_set(field, "dtype", json_string("UnixTimestamp"), v->error);
+}
+
+static tiffin_status check_own_types(resolving *v)
+{
+    size_t i, j;
+    json_t *field, *other;
+    json_array_foreach (v->schema, i, field) {
+        const char *name = tf_json_string(field, "name");
+        if (json_object_get(field, "dtype") != NULL)
+            continue;
+        tf_nearest nearest = {.wanted = name};
+        json_array_foreach (v->schema, j, other)
+            if (json_object_get(other, "dtype") != NULL)
+                tf_nearest_offer(&nearest, tf_json_string(other, "name"));
+        tf_error_set(v->error, TIFFIN_INVALID,
+                     "with no source to infer from, the schema must list '%s' with its dtype",
+                     name);
+        tf_nearest_tell(&nearest, v->error);
+        return TIFFIN_INVALID;
+    }
+    return json_array_size(v->schema) > 0 ? TIFFIN_OK
+                                          : tf_invalid(v->error, "it needs a source or a schema");
+}
+
+static tiffin_status complete_own(resolving *v)
+{
+    if (json_object_get(v->view, "sql") != NULL)
+        TF_TRY(try_sql(v));
+    TF_TRY(check_own_types(v));
+    if (json_object_get(v->view, "timestamp_field") == NULL &&
+        json_object_get(v->view, "static") == NULL)
+        TF_TRY(choose_own_time(v));
+    if (json_object_get(v->view, "timestamp_field") == NULL &&
+        json_object_get(v->view, "created_timestamp_column") != NULL)
+        return tf_invalid(
+            v->error,
+            "a created time only breaks ties of an event time; name that in timestamp_field");
+    TF_TRY(list_own_time(v, "timestamp_field"));
+    TF_TRY(list_own_time(v, "created_timestamp_column"));
+    return tf_is_keyless(v->view) ? tf_json_set(v->view, "online", json_false(), v->error)
+                                  : TIFFIN_OK;
+}
+
 /* Names that came from a file have to pass the same checks as written ones. */
 static tiffin_status check_names(resolving *v)
 {
@@ -286,13 +454,13 @@ static tiffin_status complete(resolving *v)
     static const char *const times[] = {"timestamp_field", "created_timestamp_column"};
     TF_TRY(tf_view_file_source(v->resolver->objects, v->view, &v->source_definition, v->error));
     TF_TRY(take_keys(v));
-    for (size_t i = 0; i < TF_COUNT(times); i++) {
+    for (size_t i = 0; v->source_definition != NULL && i < TF_COUNT(times); i++) {
         json_t *name = json_object_get(v->source_definition, times[i]);
         json_object_del(v->view, times[i]);
         if (name != NULL)
             TF_TRY(tf_json_set(v->view, times[i], json_incref(name), v->error));
     }
-    TF_TRY(read_source(v));
+    TF_TRY(v->source_definition ? read_source(v) : complete_own(v));
     return check_key_types(v);
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/yaml.h"
 #include "ops/commit.h"
+#include "ops/jobs.h"
 #include "ops/log.h"
 
 #define CONFIG_NAME "feature_store.yaml"
@@ -80,7 +81,9 @@ static tiffin_status open_store(tiffin_store *store, const tiffin_store_options 
     store->workers = tf_workers_new(store->python, store->config.repo_path);
     store->committer = tf_committer_new(store->registry, store->online);
     store->log = tf_log_new(&store->config);
-    if (!store->workers || !store->committer || !store->log || (options->python && !store->python))
+    store->jobs = TF_NEW(&store->arena, tf_jobs, 1);
+    if (!store->jobs || !store->workers || !store->committer || !store->log ||
+        (options->python && !store->python))
         return tf_no_memory(error);
     store->runner = tf_workers_runner(store->workers);
     return TIFFIN_OK;
@@ -102,6 +105,8 @@ void tiffin_store_close(tiffin_store *store)
 {
     if (store == NULL)
         return;
+    if (store->jobs != NULL)
+        tiffin_jobs_finish(store, false);
     tf_log_free(store->log);
     tf_committer_free(store->committer);
     tf_workers_free(store->workers);
@@ -131,8 +136,8 @@ void tiffin_store_set_runner(tiffin_store *store, tiffin_runner runner)
     store->runner = runner;
 }
 
-static tiffin_status plan_selection(tf_catalog *catalog, const tiffin_selection *selection,
-                                    tf_plan **out, tiffin_error *error)
+tiffin_status tf_selection_plan(tf_catalog *catalog, const tiffin_selection *selection,
+                                tf_plan **out, tiffin_error *error)
 {
     json_auto_t *written = NULL, *own = NULL;
     json_t *service;
@@ -155,7 +160,19 @@ tiffin_status tf_store_plan(tiffin_store *store, const tiffin_selection *selecti
     tf_catalog *catalog;
     *out = NULL;
     TF_TRY(tf_registry_catalog(store->registry, &catalog, error));
-    tiffin_status status = plan_selection(catalog, selection, out, error);
+    tiffin_status status = tf_selection_plan(catalog, selection, out, error);
+    tf_catalog_release(catalog);
+    return status;
+}
+
+tiffin_status tf_store_takes_rows(tiffin_store *store, const char *view, tiffin_error *error)
+{
+    tf_catalog *catalog;
+    const tf_view *found;
+    TF_TRY(tf_registry_catalog(store->registry, &catalog, error));
+    tiffin_status status = tf_catalog_need_view(catalog, view, &found, error);
+    if (status == TIFFIN_OK)
+        status = tf_view_takes_rows(found, error);
     tf_catalog_release(catalog);
     return status;
 }

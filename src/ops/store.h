@@ -18,11 +18,18 @@ struct tiffin_store {
     tiffin_runner runner;
     struct tf_committer *committer;
     struct tf_log *log;
+    struct tf_jobs *jobs;
 };
 
 /* Compiles a selection against the newest definitions. */
 tiffin_status tf_store_plan(tiffin_store *store, const tiffin_selection *selection, tf_plan **out,
                             tiffin_error *error);
+
+tiffin_status tf_selection_plan(tf_catalog *catalog, const tiffin_selection *selection,
+                                tf_plan **out, tiffin_error *error);
+
+/* Fails unless there is such a view, and it can be ingested into. */
+tiffin_status tf_store_takes_rows(tiffin_store *store, const char *view, tiffin_error *error);
 
 /* A row may be dated at most this far ahead, or it would mask every write until then. */
 #define TF_FUTURE_MAX TF_DAY

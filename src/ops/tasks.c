@@ -20,14 +20,16 @@ static tiffin_status set_next_run(json_t *task, tiffin_time after, tiffin_error 
 
 /* ---- Saving ---- */
 
-static tiffin_status check_ingest(tiffin_store *store, json_t *task, tf_arena *arena, tiffin_error *error)
+static tiffin_status check_ingest(tiffin_store *store, json_t *task, tf_arena *arena,
+                                  tiffin_error *error)
 {
     tiffin_ingest_options options;
     json_auto_t *written = json_pack("{s:O?}", "path", tf_json_get(task, "path")), *source = NULL;
     char *path;
     TF_TRY(tf_task_ingest_options(task, arena, &options, error));
     if (options.view == NULL || options.input.path == NULL)
-        return tf_invalid(error, "an ingest task needs a view, and the path of a file, glob or folder");
+        return tf_invalid(error,
+                          "an ingest task needs a view, and the path of a file, glob or folder");
     TF_TRY(tf_store_takes_rows(store, options.view, error));
     if (tf_json_get(task, "options") != NULL)
         TF_TRY(tf_input_check_options(json_object_get(task, "options"), true, error));
@@ -41,8 +43,10 @@ static tiffin_status check_materialize(tiffin_store *store, json_t *task, tiffin
     const char *name = NULL;
     tf_catalog *catalog;
     const tf_view *view;
-    if (tf_json_get(task, "path") || tf_json_get(task, "options") || tf_json_get(task, "start") || tf_json_get(task, "end"))
-        return tf_invalid(error, "a scheduled materialize is incremental, and takes no path, options or range");
+    if (tf_json_get(task, "path") || tf_json_get(task, "options") || tf_json_get(task, "start") ||
+        tf_json_get(task, "end"))
+        return tf_invalid(
+            error, "a scheduled materialize is incremental, and takes no path, options or range");
     TF_TRY(tf_json_read_text(task, "view", &name, error));
     TF_TRY(tf_registry_catalog(store->registry, &catalog, error));
     tiffin_status status = name ? tf_catalog_need_view(catalog, name, &view, error) : TIFFIN_OK;
@@ -56,24 +60,31 @@ static tiffin_status check_schedule(json_t *task, tiffin_error *error)
     const char *name = tf_json_string(task, "name");
     double allowed = FAILURES_ALLOWED;
     if (name == NULL || name[0] == '\0' || strlen(name) > 255 || tf_starts_with(name, "lazy:"))
-        return tf_invalid(error, "a schedule needs a name of up to 255 bytes that does not start with 'lazy:'");
+        return tf_invalid(
+            error, "a schedule needs a name of up to 255 bytes that does not start with 'lazy:'");
     if (tf_json_string(task, "cron") == NULL)
         return tf_invalid(error, "a schedule needs a cron expression, such as '0 * * * *'");
     TF_TRY(tf_json_read_number(task, "allowed_failures", INT32_MIN, INT32_MAX, &allowed, error));
-    if (json_object_update_new(task, json_pack("{s:i,s:i,s:b}", "allowed_failures", (int)allowed, "failures", 0, "paused", false)) != 0)
+    if (json_object_update_new(task, json_pack("{s:i,s:i,s:b}", "allowed_failures", (int)allowed,
+                                               "failures", 0, "paused", false)) != 0)
         return tf_no_memory(error);
     return set_next_run(task, tf_now(), error);
 }
 
-static tiffin_status check_task(tiffin_store *store, json_t *task, tf_arena *arena, tiffin_error *error)
+static tiffin_status check_task(tiffin_store *store, json_t *task, tf_arena *arena,
+                                tiffin_error *error)
 {
-    static const char *const keys[] = {"name", "kind", "view", "cron", "path", "options", "start", "end",
-                                       "allowed_failures", "next_run", "failures", "paused", "job", NULL};
+    static const char *const keys[] = {"name",     "kind",     "view",
+                                       "cron",     "path",     "options",
+                                       "start",    "end",      "allowed_failures",
+                                       "next_run", "failures", "paused",
+                                       "job",      NULL};
     const char *kind = tf_json_string(task, "kind");
     TF_TRY(tf_json_check_keys(task, keys, error));
     if (!tf_same(kind, "lazy") && !tf_same(kind, "ingest") && !tf_same(kind, "materialize"))
         return tf_invalid(error, "a task's kind is 'ingest', 'materialize' or 'lazy'");
-    TF_TRY(tf_same(kind, "materialize") ? check_materialize(store, task, error) : check_ingest(store, task, arena, error));
+    TF_TRY(tf_same(kind, "materialize") ? check_materialize(store, task, error)
+                                        : check_ingest(store, task, arena, error));
     if (!tf_same(kind, "lazy"))
         return check_schedule(task, error);
     if (tf_json_get(task, "cron") != NULL)
@@ -81,7 +92,8 @@ static tiffin_status check_task(tiffin_store *store, json_t *task, tf_arena *are
     return tf_json_set(task, "name", json_sprintf("lazy:%s", tf_json_string(task, "view")), error);
 }
 
-static tiffin_status find_task(tiffin_store *store, const char *name, json_t **out, tiffin_error *error)
+static tiffin_status find_task(tiffin_store *store, const char *name, json_t **out,
+                               tiffin_error *error)
 {
     json_auto_t *all = NULL;
     tf_nearest nearest = {.wanted = name ? name : ""};
@@ -97,7 +109,8 @@ static tiffin_status find_task(tiffin_store *store, const char *name, json_t **o
     return TIFFIN_NOT_FOUND;
 }
 
-tiffin_status tiffin_task_save(tiffin_store *store, const char *text, bool edit, char **stored, tiffin_error *error)
+tiffin_status tiffin_task_save(tiffin_store *store, const char *text, bool edit, char **stored,
+                               tiffin_error *error)
 {
     json_auto_t *task = NULL, *old = NULL;
     bool saved;
@@ -115,7 +128,8 @@ tiffin_status tiffin_task_save(tiffin_store *store, const char *text, bool edit,
         return tf_invalid(error, "that would make it another task; delete it, and add a new one");
     TF_TRY(tf_task_store(store->registry, tf_json_string(task, "name"), task, old, &saved, error));
     if (!saved)
-        return tf_fail(error, TIFFIN_UNAVAILABLE, "the task ran or changed while it was being edited; try again");
+        return tf_fail(error, TIFFIN_UNAVAILABLE,
+                       "the task ran or changed while it was being edited; try again");
     return tf_json_take_text(json_incref(task), stored, error);
 }
 
@@ -147,7 +161,8 @@ static void amend(tiffin_store *store, const char *name, json_t *change, bool fa
         json_int_t allowed = json_integer_value(json_object_get(old, "allowed_failures"));
         json_object_update(task, change);
         if (failed)
-            json_object_update_new(task, json_pack("{s:I,s:b}", "failures", failures, "paused", allowed >= 0 && failures > allowed));
+            json_object_update_new(task, json_pack("{s:I,s:b}", "failures", failures, "paused",
+                                                   allowed >= 0 && failures > allowed));
         if (tf_task_store(store->registry, name, task, old, &saved, &error) != TIFFIN_OK)
             break;
     }
@@ -167,8 +182,10 @@ static bool is_running(tiffin_store *store, const json_t *task)
            tf_same(tf_json_string(job, "status"), "running");
 }
 
-/* Whoever moves a schedule's next run on is the one to start it. Runs that were missed become one. */
-static tiffin_status start_if_due(tiffin_store *store, json_t *task, tiffin_time now, json_t *ids, tiffin_error *error)
+/* Whoever moves a schedule's next run on is the one to start it. Runs that were missed become one.
+ */
+static tiffin_status start_if_due(tiffin_store *store, json_t *task, tiffin_time now, json_t *ids,
+                                  tiffin_error *error)
 {
     const char *next_run = tf_json_string(task, "next_run"), *name = tf_json_string(task, "name");
     tiffin_time due;
@@ -201,7 +218,8 @@ static tiffin_status fold_long_tails(tiffin_store *store, tiffin_time now, tiffi
     return TIFFIN_OK;
 }
 
-tiffin_status tiffin_tasks_start_due(tiffin_store *store, tiffin_time now, char **ids, tiffin_error *error)
+tiffin_status tiffin_tasks_start_due(tiffin_store *store, tiffin_time now, char **ids,
+                                     tiffin_error *error)
 {
     json_auto_t *tasks = NULL, *started = json_array();
     TF_TRY(tf_tasks_read(store->registry, NULL, &tasks, error));

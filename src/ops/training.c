@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "ops/keeper.h"
 
 typedef struct {
     tiffin_training *training;
@@ -15,11 +16,10 @@ typedef struct {
 static tiffin_status open_history(tiffin_training *t, const tf_join *join, size_t feature_count,
                                   tf_history *out, tiffin_error *error)
 {
-    tf_shape shape;
-    TF_TRY(tf_shape_new(join->view, join->features, feature_count, &t->arena, &shape, error));
-    if (tf_history_open(&t->store->config, t->store->registry, &shape, &t->arena, out, error) !=
+    if (tf_run_lazy(t->reader.store, join->view->history, &t->task, error) != TIFFIN_OK ||
+        tf_reader_open(&t->reader, join->view, join->features, feature_count, out, error) !=
             TIFFIN_OK ||
-        tf_history_prepare(out, t->engine, error) != TIFFIN_OK)
+        tf_reader_prepare(&t->reader, out, error) != TIFFIN_OK)
         return tf_fail_at(error, "view '%s'", join->view->name);
     return TIFFIN_OK;
 }
@@ -43,8 +43,8 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
     tiffin_time to = options->end ? *options->end : TIFFIN_TIME_MAX;
     if (from > to)
         return tf_invalid(error, "the start date is after the end date; swap them");
-    tf_history *views = TF_NEW(&t->arena, tf_history, plan->join_count);
-    const char **names = TF_NEW(&t->arena, const char *, root->view->key_count);
+    tf_history *views = TF_NEW(&t->reader.arena, tf_history, plan->join_count);
+    const char **names = TF_NEW(&t->reader.arena, const char *, root->view->key_count);
     size_t count = 0;
     if (views == NULL || names == NULL)
         return tf_no_memory(error);
@@ -59,9 +59,9 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
 static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiffin_error *error)
 {
     const tf_plan *plan = t->plan;
-    const char **as_text = TF_NEW(&t->arena, const char *, 2 * plan->cell_count);
+    const char **as_text = TF_NEW(&t->reader.arena, const char *, 2 * plan->cell_count);
     size_t count = 0;
-    if (as_text == NULL || (t->entity_place = tf_arena_string(&t->arena, path)) == NULL)
+    if (as_text == NULL || (t->entity_place = tf_arena_string(&t->reader.arena, path)) == NULL)
         return tf_no_memory(error);
     for (const tf_cell *cell = plan->cells; cell < plan->cells + plan->cell_count; cell++) {
         if (!tf_cell_is_given(cell) || tf_kind_width(cell->feature->type->kind) != 0)
@@ -70,7 +70,7 @@ static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiff
         if (cell->entity != NULL)
             as_text[count++] = cell->entity;
     }
-    return tf_batches_of_file(t->engine, path, as_text, count, &t->entities, error);
+    return tf_batches_of_file(t->reader.engine, path, as_text, count, &t->entities, error);
 }
 
 static tiffin_status open_entities(tiffin_training *t, const tiffin_training_options *options,
@@ -87,7 +87,7 @@ static tiffin_status open_entities(tiffin_training *t, const tiffin_training_opt
         return tf_batches_of_stream(options->entities, &t->entities, error);
     if (options->entity_file != NULL)
         return open_entity_file(t, options->entity_file, error);
-    if (tf_batches_of_sql(t->engine, options->entity_sql, &t->entities, error) != TIFFIN_OK)
+    if (tf_batches_of_sql(t->reader.engine, options->entity_sql, &t->entities, error) != TIFFIN_OK)
         return tf_fail_at(error, "the entity rows' SQL");
     return TIFFIN_OK;
 }
@@ -129,8 +129,9 @@ static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
 {
     const tf_plan *plan = t->plan;
     size_t count = (size_t)t->entities->schema.n_children;
-    const char **names = tf_arrow_names(&t->entities->schema, &t->arena);
-    if (names == NULL || (t->given_columns = TF_NEW(&t->arena, size_t, plan->cell_count)) == NULL)
+    const char **names = tf_arrow_names(&t->entities->schema, &t->reader.arena);
+    if (names == NULL ||
+        (t->given_columns = TF_NEW(&t->reader.arena, size_t, plan->cell_count)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->cell_count; i++)
         if (tf_cell_is_given(&plan->cells[i]))
@@ -172,33 +173,40 @@ static tiffin_status open_training(void *context, tiffin_error *error)
 {
     tiffin_training *t = ((opening *)context)->training;
     const tiffin_training_options *options = ((opening *)context)->options;
-    TF_TRY(tf_store_plan(t->store, &options->selection, &t->plan, error));
+    TF_TRY(tf_plan_at(t->reader.store, &options->selection, options->as_of, &t->plan, error));
     const tf_plan *plan = t->plan;
-    t->computer = (tf_computer){plan, &t->store->runner};
+    t->computer = (tf_computer){plan, &t->reader.store->runner};
     tf_task_stage(&t->task, 0, "Opening the files");
-    TF_TRY(tf_engine_open(&t->store->config, &t->task, &t->engine, error));
-    if ((t->histories = TF_NEW(&t->arena, tf_history, plan->join_count)) == NULL)
+    TF_TRY(tf_reader_engine(&t->reader, error));
+    if ((t->histories = TF_NEW(&t->reader.arena, tf_history, plan->join_count)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->join_count; i++)
         TF_TRY(open_history(t, &plan->joins[i], plan->joins[i].feature_count, &t->histories[i],
                             error));
+    t->history_count = plan->join_count;
     TF_TRY(open_entities(t, options, error));
     TF_TRY(find_columns(t, error));
     tf_slices_plan(t);
     return make_schema(t, error);
 }
 
+tiffin_training *tf_training_new(tiffin_store *store, tiffin_progress progress,
+                                 tiffin_status (*next)(tf_batches *, struct ArrowArray *,
+                                                       tiffin_error *))
+{
+    tiffin_training *t = malloc(sizeof *t);
+    if (t != NULL)
+        *t = (tiffin_training){{.next = next}, {progress}, {store, &t->task}, .now = tf_now()};
+    return t;
+}
+
 tiffin_status tiffin_training_new(tiffin_store *store, const tiffin_training_options *options,
                                   tiffin_training **out, tiffin_error *error)
 {
-    tiffin_training *t = calloc(1, sizeof *t);
+    tiffin_training *t = tf_training_new(store, options->progress, tf_slices_next);
     tiffin_status status = t ? TIFFIN_OK : tf_no_memory(error);
     if (t != NULL) {
-        *t = (tiffin_training){{.next = tf_slices_next},
-                               store,
-                               .task.progress = options->progress,
-                               .filter_by_created = options->filter_by_created_timestamp,
-                               .now = tf_now()};
+        t->filter_by_created = options->filter_by_created_timestamp;
         status = tf_task_run(&t->task, open_training, &(opening){t, options}, error);
     }
     if (options->entities != NULL)
@@ -216,10 +224,11 @@ void tiffin_training_free(tiffin_training *training)
     tf_slices_free(training);
     TF_RELEASE(&training->result.schema);
     tf_batches_close(training->entities);
-    tf_engine_close(training->engine);
+    tf_cursor_close(training->retrieved);
     tf_computer_free(&training->computer);
     tf_plan_free(training->plan);
-    tf_arena_free(&training->arena);
+    tf_catalog_release(training->catalog);
+    tf_reader_free(&training->reader);
     free(training);
 }
 
@@ -234,18 +243,25 @@ tiffin_status tiffin_training_schema(tiffin_training *training, struct ArrowSche
     return tf_failure(error);
 }
 
-static tiffin_status prepare(void *training, tiffin_error *error)
+typedef struct {
+    tf_batches *result;
+    struct ArrowArray *out;
+} fetching;
+
+static tiffin_status fetch(void *context, tiffin_error *error)
 {
-    return tf_slices_prepare(training, error);
+    const fetching *f = context;
+    return f->result->next(f->result, f->out, error);
 }
 
 tiffin_status tiffin_training_next(tiffin_training *training, struct ArrowArray *out,
                                    tiffin_error *error)
 {
+    fetching f = {&training->result, out};
     out->release = NULL;
-    if (training->next == training->joined)
-        TF_TRY(tf_task_run(&training->task, prepare, training, error));
-    return tf_slices_next(&training->result, out, error);
+    /* A batch that is ready needs no watching. */
+    return training->next < training->joined ? fetch(&f, error)
+                                             : tf_task_run(&training->task, fetch, &f, error);
 }
 
 typedef struct {
@@ -258,15 +274,20 @@ static tiffin_status export(void *context, tiffin_error *error)
 {
     exporting *e = context;
     tiffin_training *t = e->training;
-    for (size_t i = 0; i < t->plan->join_count; i++)
+    for (size_t i = 0; i < t->history_count; i++)
         for (size_t j = 0; j < t->histories[i].files.count; j++)
             if (tf_is_same_file(e->path, t->histories[i].files.files[j].path))
                 return tf_invalid(
                     error,
                     "%s is the source of view '%s', which Tiffin never writes; choose "
                     "another name",
-                    e->path, t->plan->joins[i].view->name);
-    return tf_batches_write(&t->store->config, &t->result, e->path, e->row_count, error);
+                    e->path, t->histories[i].shape.view->name);
+    /* The note lets an erase name the file. A registry that cannot be written is no reason not to
+     * export. */
+    char *whole;
+    TF_TRY(tf_path_absolute(&t->reader.arena, e->path, &whole, error));
+    tf_registry_note_export(t->reader.store->registry, whole, error);
+    return tf_batches_write(&t->reader.store->config, &t->result, e->path, e->row_count, error);
 }
 
 tiffin_status tiffin_training_write(tiffin_training *training, const char *path,

@@ -8,18 +8,22 @@
 
 #include "offline/batches.h"
 #include "ops/compute.h"
-#include "ops/store.h"
+#include "ops/reading.h"
 
 typedef struct tf_piece tf_piece;
 
 struct tiffin_training {
     tf_batches result; /* First, so that the training set is a tf_batches. */
-    tiffin_store *store;
-    tf_plan *plan;
     tf_task task;
-    tf_arena arena;
-    tf_engine *engine;
+    tf_reader reader;
     tf_history *histories; /* One for each join. */
+    size_t history_count;
+
+    /* A retrieval has no plan, and its result is `entities`, made of these rows. */
+    tf_catalog *catalog;
+    tf_cursor *retrieved;
+
+    tf_plan *plan;
     bool filter_by_created;
     tf_computer computer;
 
@@ -37,10 +41,13 @@ struct tiffin_training {
     tiffin_error failure; /* Once it has failed, it stays so. */
 };
 
+/* An empty one whose result comes from `next`. NULL if memory runs out. */
+tiffin_training *tf_training_new(tiffin_store *store, tiffin_progress progress,
+                                 tiffin_status (*next)(tf_batches *, struct ArrowArray *,
+                                                       tiffin_error *));
+
 /* Sets `slice_rows` and `varying_budget` from the memory allowed. */
 void tf_slices_plan(tiffin_training *training);
-/* Joins the next slice if no batch is ready. */
-tiffin_status tf_slices_prepare(tiffin_training *training, tiffin_error *error);
 /* The `next` of the result. */
 tiffin_status tf_slices_next(tf_batches *result, struct ArrowArray *out, tiffin_error *error);
 void tf_slices_free(tiffin_training *training);

@@ -36,7 +36,7 @@ static size_t piece_count(const tiffin_training *t)
 
 void tf_slices_plan(tiffin_training *t)
 {
-    size_t memory = tf_engine_allowance(t->engine).memory, varying_joins = 0;
+    size_t memory = tf_engine_allowance(t->reader.engine).memory, varying_joins = 0;
     size_t bytes =
         TF_SPINE_BYTES_PER_ROW + BYTES_PER_ENTITY_COLUMN * (size_t)t->entities->schema.n_children;
     for (size_t i = 0; i < t->plan->join_count; i++) {
@@ -310,7 +310,7 @@ static tiffin_status finish_slice(slice *s, size_t rows, tiffin_error *error)
 /* Leaves nothing joined if the slice proves too large, and makes the next one half the size. */
 static tiffin_status try_slice(tiffin_training *t, tiffin_error *error)
 {
-    slice s = {t, 1, tf_engine_allowance(t->engine).threads};
+    slice s = {t, 1, tf_engine_allowance(t->reader.engine).threads};
     size_t rows = pieces_of(t)[0]->rows;
     for (; s.count < piece_count(t) && rows + pieces_of(t)[s.count]->rows <= t->slice_rows;
          s.count++)
@@ -325,7 +325,8 @@ static tiffin_status try_slice(tiffin_training *t, tiffin_error *error)
     return status;
 }
 
-tiffin_status tf_slices_prepare(tiffin_training *t, tiffin_error *error)
+/* Joins the next slice if no batch is ready. */
+static tiffin_status prepare(tiffin_training *t, tiffin_error *error)
 {
     if (t->failure.status == TIFFIN_OK && t->next == t->joined) {
         t->pieces.size -= t->joined * sizeof(tf_piece *);
@@ -363,7 +364,7 @@ tiffin_status tf_slices_next(tf_batches *result, struct ArrowArray *out, tiffin_
     tiffin_training *t = (tiffin_training *)result;
     out->release = NULL;
     TF_TRY(tf_task_check(&t->task, error));
-    TF_TRY(tf_slices_prepare(t, error));
+    TF_TRY(prepare(t, error));
     if (t->next == t->joined)
         return TIFFIN_OK;
     tf_piece *piece = pieces_of(t)[t->next];

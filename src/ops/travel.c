@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "ops/reading.h"
 
-static tiffin_status version_as_of(tiffin_store *store, const char *view, const char *version, uint64_t *out,
-                                   tiffin_error *error)
+static tiffin_status version_as_of(tiffin_store *store, const char *view, const char *version,
+                                   uint64_t *out, tiffin_error *error)
 {
     tf_arena arena = {0};
     tf_ledger ledger;
@@ -21,7 +21,8 @@ tiffin_status tf_read_as_of(tiffin_store *store, const char *text, const char *v
     const char *version = tf_pinned_version(text);
     if (version != NULL) {
         json_auto_t *name = json_stringn(text, (size_t)(version - 1 - text));
-        return name ? version_as_of(store, json_string_value(name), version, out, error) : tf_no_memory(error);
+        return name ? version_as_of(store, json_string_value(name), version, out, error)
+                    : tf_no_memory(error);
     }
     if (tf_is_version(text) && view == NULL)
         return tf_invalid(error, "say whose version as_of is, as in 'view@%s'", text);
@@ -35,8 +36,8 @@ tiffin_status tf_read_as_of(tiffin_store *store, const char *text, const char *v
 }
 
 /* Adds a view under `name`, with a source of its own if `source` is not NULL. */
-static tiffin_status add_view(json_t *objects, const char *name, json_t *view, json_t *source, uint64_t as_of,
-                              tiffin_error *error)
+static tiffin_status add_view(json_t *objects, const char *name, json_t *view, json_t *source,
+                              uint64_t as_of, tiffin_error *error)
 {
     json_auto_t *copy = json_copy(view);
     TF_TRY(tf_json_set(copy, "history", json_incref(json_object_get(view, "name")), error));
@@ -45,30 +46,35 @@ static tiffin_status add_view(json_t *objects, const char *name, json_t *view, j
     if (source != NULL) {
         json_t *key = json_sprintf("\n%s", name); /* No other source's name starts so. */
         TF_TRY(tf_json_set(copy, "source", key, error));
-        TF_TRY(tf_json_set(tf_objects_of(objects, TF_SOURCES), json_string_value(key), json_incref(source), error));
+        TF_TRY(tf_json_set(tf_objects_of(objects, TF_SOURCES), json_string_value(key),
+                           json_incref(source), error));
     }
     return tf_json_set(tf_objects_of(objects, TF_VIEWS), name, json_incref(copy), error);
 }
 
-static tiffin_status add_pin(tiffin_store *store, json_t *objects, const char *pin, tiffin_error *error)
+static tiffin_status add_pin(tiffin_store *store, json_t *objects, const char *pin,
+                             tiffin_error *error)
 {
     const char *version = tf_pinned_version(pin);
-    json_auto_t *name = json_stringn(pin, version ? (size_t)(version - 1 - pin) : strlen(pin)), *then = NULL;
+    json_auto_t *name = json_stringn(pin, version ? (size_t)(version - 1 - pin) : strlen(pin)),
+                *then = NULL;
     uint64_t as_of;
     if (name == NULL)
         return tf_no_memory(error);
     TF_TRY(version_as_of(store, json_string_value(name), version, &as_of, error));
     TF_TRY(tf_ledger_definitions(store->registry, json_string_value(name), as_of, &then, error));
     json_t *stored = json_object_get(then, json_string_value(name));
-    return add_view(objects, pin, json_object_get(stored, "view"), tf_json_get(stored, "source"), as_of, error);
+    return add_view(objects, pin, json_object_get(stored, "view"), tf_json_get(stored, "source"),
+                    as_of, error);
 }
 
-static tiffin_status build(tiffin_store *store, const tf_catalog *now, uint64_t as_of, const json_t *pins,
-                           tf_catalog **out, tiffin_error *error)
+static tiffin_status build(tiffin_store *store, const tf_catalog *now, uint64_t as_of,
+                           const json_t *pins, tf_catalog **out, tiffin_error *error)
 {
     json_auto_t *objects = json_object(), *states = json_object(), *then = NULL;
     for (tf_object_kind kind = 0; kind < TF_KIND_COUNT; kind++)
-        TF_TRY(tf_json_set(objects, tf_kind_keys[kind], json_copy(tf_objects_of(now->objects, kind)), error));
+        TF_TRY(tf_json_set(objects, tf_kind_keys[kind],
+                           json_copy(tf_objects_of(now->objects, kind)), error));
     TF_TRY(tf_ledger_definitions(store->registry, NULL, as_of, &then, error));
     for (const tf_view *view = now->views; view < now->views + now->view_count; view++) {
         json_t *old = json_object_get(json_object_get(then, view->name), "view");
@@ -90,8 +96,8 @@ static tiffin_status build(tiffin_store *store, const tf_catalog *now, uint64_t 
     return tf_catalog_bury(*out, now->buried, store->config.project, error);
 }
 
-tiffin_status tf_catalog_at(tiffin_store *store, uint64_t as_of, const json_t *pins, tf_catalog **out,
-                            tiffin_error *error)
+tiffin_status tf_catalog_at(tiffin_store *store, uint64_t as_of, const json_t *pins,
+                            tf_catalog **out, tiffin_error *error)
 {
     tf_catalog *now;
     *out = NULL;
@@ -106,5 +112,60 @@ tiffin_status tf_catalog_at(tiffin_store *store, uint64_t as_of, const json_t *p
         tf_catalog_release(*out);
         *out = NULL;
     }
+    return status;
+}
+
+/* The names of the views that a selection asks for, as the keys of `names`. What is wrong with it
+ * is left for the plan to tell. */
+static void name_views(const tf_catalog *catalog, const tiffin_selection *selection, json_t *names)
+{
+    json_auto_t *written =
+        selection->service_definition ? json_loads(selection->service_definition, 0, NULL) : NULL;
+    json_auto_t *own = NULL;
+    json_t *service =
+               json_object_get(tf_objects_of(catalog->objects, TF_SERVICES), selection->service),
+           *projection;
+    if (written != NULL && tf_service_read(written, &own, &(tiffin_error){0}) == TIFFIN_OK)
+        service = own;
+    size_t i;
+    json_array_foreach (json_object_get(service, "features"), i, projection)
+        json_object_set(names, tf_json_string(projection, "view"), json_true());
+    for (i = 0; service == NULL && i < selection->feature_count; i++)
+        json_object_setn(names, selection->features[i], strcspn(selection->features[i], ":"),
+                         json_true());
+}
+
+static tiffin_status catalog_for(tiffin_store *store, const tf_catalog *now,
+                                 const tiffin_selection *selection, const char *as_of,
+                                 tf_catalog **out, tiffin_error *error)
+{
+    json_auto_t *names = json_object(), *pins = json_array();
+    const char *name, *owner = NULL;
+    size_t owners = 0;
+    json_t *unused;
+    name_views(now, selection, names);
+    json_object_foreach (names, name, unused) {
+        const tf_view *view = tf_catalog_view(now, name);
+        if (view == NULL && tf_pinned_version(name) != NULL)
+            TF_TRY(tf_json_append(pins, json_string(name), error));
+        if (view != NULL && (view->source.path == NULL || json_object_size(names) == 1))
+            owner = owners++ == 0 ? view->name : NULL;
+    }
+    uint64_t arrival = TF_NOW;
+    if (as_of != NULL)
+        TF_TRY(tf_read_as_of(store, as_of, owner, &arrival, error));
+    return tf_catalog_at(store, arrival, pins, out, error);
+}
+
+tiffin_status tf_plan_at(tiffin_store *store, const tiffin_selection *selection, const char *as_of,
+                         tf_plan **out, tiffin_error *error)
+{
+    tf_catalog *now, *then = NULL;
+    TF_TRY(tf_registry_catalog(store->registry, &now, error));
+    tiffin_status status = catalog_for(store, now, selection, as_of, &then, error);
+    if (status == TIFFIN_OK)
+        status = tf_selection_plan(then, selection, out, error);
+    tf_catalog_release(now);
+    tf_catalog_release(then);
     return status;
 }

@@ -72,6 +72,12 @@ static tiffin_status map_keys(compiler *c, json_t *key_map, tf_join *join)
 static tiffin_status find_join(compiler *c, const tf_view *view, json_t *key_map, size_t *out)
 {
     tf_join join = {.view = view};
+    if (view->keyless)
+        return tf_invalid(
+            c->error,
+            "view '%s' has no primary key, so it can only be ingested into and retrieved; "
+            "give it one in a new version",
+            view->name);
     TF_TRY(map_keys(c, key_map, &join));
     for (*out = 0; *out < TF_LENGTH(&c->joins, tf_join); ++*out) {
         const tf_join *other = &TF_ITEMS(&c->joins, tf_join)[*out];

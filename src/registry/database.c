@@ -28,13 +28,15 @@ static const char tables[] =
     "  minor INTEGER, first INTEGER, last INTEGER, reverted INTEGER, skips TEXT, record TEXT,"
     "  PRIMARY KEY(project, view, arrival));"
     "CREATE TABLE segments(project TEXT, view TEXT, name TEXT PRIMARY KEY, layout TEXT,"
-    "  offset INTEGER, row_count INTEGER, first_event INTEGER, last_event INTEGER, retired INTEGER);"
+    "  offset INTEGER, row_count INTEGER, retired INTEGER);"
     "CREATE INDEX segments_of_view ON segments(project, view, name);"
     "CREATE TABLE parts(segment TEXT, first_row INTEGER, row_count INTEGER, arrival INTEGER,"
     "  since INTEGER, until INTEGER, PRIMARY KEY(segment, first_row)) WITHOUT ROWID;"
-    "CREATE TABLE tombstones(project TEXT, names TEXT, hash TEXT, PRIMARY KEY(project, names, hash))"
+    "CREATE TABLE tombstones(project TEXT, names TEXT, hash TEXT, PRIMARY KEY(project, names, "
+    "hash))"
     "  WITHOUT ROWID;"
     "CREATE TABLE exports(project TEXT, path TEXT, PRIMARY KEY(project, path)) WITHOUT ROWID;"
+    "CREATE TABLE log_folders(project TEXT, path TEXT, PRIMARY KEY(project, path)) WITHOUT ROWID;"
     "CREATE TABLE jobs(project TEXT, id INTEGER PRIMARY KEY, running INTEGER, record TEXT);"
     "CREATE TABLE tasks(project TEXT, name TEXT, record TEXT, PRIMARY KEY(project, name));"
     "PRAGMA user_version = 1";
@@ -117,10 +119,14 @@ static void open_file(tf_transaction *t, tf_access access)
     /* A rollback journal, unlike a write-ahead log, needs no state shared between connections. It
      * is kept between transactions, which saves syncing the folder. */
     if (access != TF_TO_READ) {
-        run(t, access == TF_TO_FORGET ? "PRAGMA journal_mode = TRUNCATE" : "PRAGMA journal_mode = PERSIST");
-        run(t, "PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON");
+        run(t, access == TF_TO_FORGET ? "PRAGMA journal_mode = TRUNCATE"
+                                      : "PRAGMA journal_mode = PERSIST");
+        run(t, "PRAGMA journal_size_limit = 1000000; PRAGMA synchronous = FULL; PRAGMA "
+               "secure_delete = ON");
     }
-    run(t, access == TF_TO_READ ? "BEGIN" : access == TF_TO_DEFINE ? "BEGIN EXCLUSIVE" : "BEGIN IMMEDIATE");
+    run(t, access == TF_TO_READ     ? "BEGIN"
+           : access == TF_TO_DEFINE ? "BEGIN EXCLUSIVE"
+                                    : "BEGIN IMMEDIATE");
 }
 
 tf_transaction tf_transaction_begin(tf_registry *registry, tf_access access, tiffin_error *error)
@@ -168,7 +174,8 @@ tiffin_status tf_transaction_end_with_list(tf_transaction *t, bool parse, json_t
 
 uint64_t tf_clock_take(tf_transaction *t, uint64_t count)
 {
-    tf_query(t, "UPDATE clock SET next = max(next, ?2) + ?3 RETURNING next - ?3", "ii", tf_now(), count);
+    tf_query(t, "UPDATE clock SET next = max(next, ?2) + ?3 RETURNING next - ?3", "ii", tf_now(),
+             count);
     return tf_query_row(t) ? (uint64_t)tf_query_integer(t, 0) : 0;
 }
 
@@ -228,9 +235,8 @@ json_t *tf_query_json(tf_transaction *t, int column)
     tiffin_text text = tf_query_text(t, column);
     json_t *json = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
     if (json == NULL && t->status == TIFFIN_OK)
-        t->status = tf_fail(t->error, TIFFIN_CORRUPT,
-                            "the registry %s is damaged; restore it, or "
-                            "remove it and run 'tiffin apply'",
-                            t->registry->path);
+        t->status =
+            tf_fail(t->error, TIFFIN_CORRUPT,
+                    "the registry %s is damaged; restore it from a backup", t->registry->path);
     return json;
 }

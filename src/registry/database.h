@@ -34,14 +34,15 @@ typedef enum {
     TF_TO_READ,
     TF_TO_WRITE,
     TF_TO_DEFINE, /* Writes, with readers shut out from the start. */
-TF_TO_FORGET, /* Writes, and leaves no copy of what it deletes. */
+    TF_TO_FORGET, /* Writes, and leaves no copy of what it deletes. */
 } tf_access;
 
 tf_transaction tf_transaction_begin(tf_registry *registry, tf_access access, tiffin_error *error);
 /* Commits unless something failed. */
 tiffin_status tf_transaction_end(tf_transaction *t);
 
-/* Ends it too, giving the first column of the statement under way as a list of strings, or of JSON. */
+/* Ends it too, giving the first column of the statement under way as a list of strings, or of JSON.
+ */
 tiffin_status tf_transaction_end_with_list(tf_transaction *t, bool parse, json_t **out);
 
 /* Takes the status of other work done within the transaction. */

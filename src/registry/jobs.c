@@ -1,5 +1,6 @@
-/* A running job keeps a file locked, so that anyone can tell when its process has died. The file holds
- * its progress, which changes too often for the registry, and a second file asks it to stop. */
+/* A running job keeps a file locked, so that anyone can tell when its process has died. The file
+ * holds its progress, which changes too often for the registry, and a second file asks it to stop.
+ */
 #include "registry/jobs.h"
 
 #include <fcntl.h>
@@ -18,7 +19,8 @@ typedef struct {
     char stage[320];
 } shared_progress;
 
-static char *job_path(const tf_registry *registry, int64_t id, const char *ending, char out[PATH_MAX])
+static char *job_path(const tf_registry *registry, int64_t id, const char *ending,
+                      char out[PATH_MAX])
 {
     snprintf(out, PATH_MAX, "%s/job.%" PRId64 "%s", registry->lease_folder, id, ending);
     return out;
@@ -31,7 +33,8 @@ static void remove_files(const tf_registry *registry, int64_t id)
     unlink(job_path(registry, id, ".stop", path));
 }
 
-tiffin_status tf_job_begin(tf_registry *registry, json_t *job, int64_t *id, tf_lease *life, tiffin_error *error)
+tiffin_status tf_job_begin(tf_registry *registry, json_t *job, int64_t *id, tf_lease *life,
+                           tiffin_error *error)
 {
     char path[PATH_MAX];
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
@@ -43,15 +46,17 @@ tiffin_status tf_job_begin(tf_registry *registry, json_t *job, int64_t *id, tf_l
     if (t.status == TIFFIN_OK)
         t.status = tf_json_set(job, "id", json_integer(*id), error);
     tf_execute(&t, "INSERT INTO jobs VALUES (?1, ?2, 1, ?3)", "ij", *id, job);
-    tf_execute(&t, "DELETE FROM jobs WHERE project = ?1 AND NOT running AND id <= (SELECT id FROM jobs "
-                   "WHERE project = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)", "i", (int64_t)JOBS_KEPT);
+    tf_execute(&t,
+               "DELETE FROM jobs WHERE project = ?1 AND NOT running AND id <= (SELECT id FROM jobs "
+               "WHERE project = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)",
+               "i", (int64_t)JOBS_KEPT);
     if (tf_transaction_end(&t) != TIFFIN_OK)
         tf_lease_release(life);
     return t.status;
 }
 
-bool tf_job_report(tf_registry *registry, int64_t id, const tf_lease *life, const char *stage, uint64_t done,
-                   uint64_t total)
+bool tf_job_report(tf_registry *registry, int64_t id, const tf_lease *life, const char *stage,
+                   uint64_t done, uint64_t total)
 {
     char path[PATH_MAX];
     shared_progress progress = {done, total};
@@ -67,12 +72,14 @@ static json_t *stored_job(tf_transaction *t, int64_t id, bool *running)
     json_t *job = tf_query_row(t) ? tf_query_json(t, 0) : NULL;
     *running = job != NULL && tf_query_integer(t, 1) != 0;
     if (job == NULL && t->status == TIFFIN_OK)
-        t->status = tf_fail(t->error, TIFFIN_NOT_FOUND, "there is no job %" PRId64 "; 'tiffin jobs' lists them", id);
+        t->status = tf_fail(t->error, TIFFIN_NOT_FOUND,
+                            "there is no job %" PRId64 "; 'tiffin jobs' lists them", id);
     return job;
 }
 
 /* A job ends once. `outcome` may be NULL after running out of memory. */
-static tiffin_status record_end(tf_registry *registry, int64_t id, json_t *outcome, tiffin_error *error)
+static tiffin_status record_end(tf_registry *registry, int64_t id, json_t *outcome,
+                                tiffin_error *error)
 {
     bool running;
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
@@ -80,13 +87,15 @@ static tiffin_status record_end(tf_registry *registry, int64_t id, json_t *outco
     if (running && json_object_update(job, outcome) != 0)
         t.status = tf_no_memory(error);
     if (running)
-        tf_execute(&t, "UPDATE jobs SET running = 0, record = ?3 WHERE project = ?1 AND id = ?2", "ij", id, job);
+        tf_execute(&t, "UPDATE jobs SET running = 0, record = ?3 WHERE project = ?1 AND id = ?2",
+                   "ij", id, job);
     TF_TRY(tf_transaction_end(&t));
     remove_files(registry, id);
     return TIFFIN_OK;
 }
 
-tiffin_status tf_job_end(tf_registry *registry, int64_t id, json_t *outcome, tf_lease *life, tiffin_error *error)
+tiffin_status tf_job_end(tf_registry *registry, int64_t id, json_t *outcome, tf_lease *life,
+                         tiffin_error *error)
 {
     tiffin_status status = record_end(registry, id, outcome, error);
     tf_lease_release(life);
@@ -97,13 +106,16 @@ tiffin_status tf_job_end(tf_registry *registry, int64_t id, json_t *outcome, tf_
 static bool add_progress(const tf_registry *registry, json_t *job)
 {
     char path[PATH_MAX];
-    int file = open(job_path(registry, json_integer_value(json_object_get(job, "id")), "", path), O_RDONLY | O_CLOEXEC);
+    int file = open(job_path(registry, json_integer_value(json_object_get(job, "id")), "", path),
+                    O_RDONLY | O_CLOEXEC);
     shared_progress progress = {0};
     bool alive = file >= 0 && tf_file_is_leased(file);
     if (alive && read(file, &progress, sizeof progress) >= 0) {
-        size_t size = tf_utf8_prefix(progress.stage, strnlen(progress.stage, sizeof progress.stage));
-        json_object_update_new(job, json_pack("{s:s%,s:I,s:I}", "stage", progress.stage, size, "done",
-                                              (json_int_t)progress.done, "total", (json_int_t)progress.total));
+        size_t size =
+            tf_utf8_prefix(progress.stage, strnlen(progress.stage, sizeof progress.stage));
+        json_object_update_new(job, json_pack("{s:s%,s:I,s:I}", "stage", progress.stage, size,
+                                              "done", (json_int_t)progress.done, "total",
+                                              (json_int_t)progress.total));
     }
     if (file >= 0)
         close(file);
@@ -160,15 +172,19 @@ tiffin_status tf_job_ask_to_stop(tf_registry *registry, int64_t id, tiffin_error
 
 /* ---- Tasks ---- */
 
-tiffin_status tf_tasks_read(tf_registry *registry, const char *name, json_t **out, tiffin_error *error)
+tiffin_status tf_tasks_read(tf_registry *registry, const char *name, json_t **out,
+                            tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
-    tf_query(&t, "SELECT record FROM tasks WHERE project = ?1 AND name = coalesce(?2, name) ORDER BY name", "s", name);
+    tf_query(
+        &t,
+        "SELECT record FROM tasks WHERE project = ?1 AND name = coalesce(?2, name) ORDER BY name",
+        "s", name);
     return tf_transaction_end_with_list(&t, true, out);
 }
 
-tiffin_status tf_task_store(tf_registry *registry, const char *name, const json_t *task, const json_t *expected,
-                            bool *stored, tiffin_error *error)
+tiffin_status tf_task_store(tf_registry *registry, const char *name, const json_t *task,
+                            const json_t *expected, bool *stored, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
     tf_query(&t, "SELECT record FROM tasks WHERE project = ?1 AND name = ?2", "s", name);

@@ -44,7 +44,8 @@ tiffin_status tf_lease_take(tf_registry *registry, const char *view, tf_task *ta
                             tiffin_error *error)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%016" PRIx64, registry->lease_folder, view ? tf_hash(view, strlen(view)) : 0);
+    snprintf(path, sizeof path, "%s/%016" PRIx64, registry->lease_folder,
+             view ? tf_hash(view, strlen(view)) : 0);
     TF_TRY(tf_registry_make_folder(registry, error));
     tf_task_stage(task, 0, "Waiting for other work on %s", view ? view : "the definitions");
     return tf_lease_file(path, task, out, error);
@@ -68,7 +69,8 @@ void tf_lease_release(tf_lease *lease)
 
 static char *pin_path(const tf_registry *registry, const tf_pin *pin, char out[PATH_MAX])
 {
-    snprintf(out, PATH_MAX, "%s/" PIN_PREFIX "%" PRId64 ".%d", registry->lease_folder, pin->taken, (int)getpid());
+    snprintf(out, PATH_MAX, "%s/" PIN_PREFIX "%" PRId64 ".%d", registry->lease_folder, pin->taken,
+             (int)getpid());
     return out;
 }
 
@@ -87,14 +89,16 @@ void tf_pin_release(tf_registry *registry, tf_pin *pin)
     tf_lease_release(&pin->lease);
 }
 
-uint64_t tf_pins_horizon(tf_registry *registry)
+uint64_t tf_pins_horizon(tf_registry *registry, const tf_pin *own)
 {
-    uint64_t horizon = INT64_MAX;
+    uint64_t horizon = TF_FOREVER;
     DIR *folder = opendir(registry->lease_folder);
     if (folder == NULL)
         return 0;
     for (struct dirent *entry; (entry = readdir(folder)) != NULL;) {
-        if (!tf_starts_with(entry->d_name, PIN_PREFIX))
+        char path[PATH_MAX];
+        if (!tf_starts_with(entry->d_name, PIN_PREFIX) ||
+            tf_ends_with(pin_path(registry, own, path), entry->d_name))
             continue;
         int64_t taken = strtoll(entry->d_name + strlen(PIN_PREFIX), NULL, 10);
         int file = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
@@ -107,5 +111,5 @@ uint64_t tf_pins_horizon(tf_registry *registry)
     }
     closedir(folder);
     /* A change takes its time from the clock a little before it can be seen. */
-    return horizon == INT64_MAX ? horizon : horizon - TF_MIN(horizon, 60 * (uint64_t)TF_SECOND);
+    return horizon == TF_FOREVER ? horizon : horizon - TF_MIN(horizon, 60 * (uint64_t)TF_SECOND);
 }

@@ -77,7 +77,8 @@ static json_t *read_tombstones(tf_transaction *t)
         const char *names = tf_query_text(t, 0).data;
         if (json_object_get(tombstones, names) == NULL)
             json_object_set_new(tombstones, names, json_array());
-        t->status = tf_json_append(json_object_get(tombstones, names), json_string(tf_query_text(t, 1).data), t->error);
+        t->status = tf_json_append(json_object_get(tombstones, names),
+                                   json_string(tf_query_text(t, 1).data), t->error);
     }
     return tombstones;
 }
@@ -87,7 +88,9 @@ tiffin_status tf_registry_load(tf_registry *registry, tf_definitions *out, tiffi
     tf_transaction t = tf_transaction_begin(registry, TF_TO_READ, error);
     read_definitions(&t, out);
     out->versions = json_object();
-    tf_query(&t, "SELECT view, identity, max(arrival) FROM versions WHERE project = ?1 GROUP BY view", "");
+    tf_query(&t,
+             "SELECT view, identity, max(arrival) FROM versions WHERE project = ?1 GROUP BY view",
+             "");
     for (json_t *identity; tf_query_row(&t) && (identity = tf_query_json(&t, 1)) != NULL;)
         t.status = tf_json_set(out->versions, tf_query_text(&t, 0).data, identity, error);
     return tf_transaction_end(&t);
@@ -211,8 +214,8 @@ static void save_versions(tf_transaction *t, json_t *versions)
         if (json_object_get(version, "reason") != NULL)
             tf_ledger_add_commit(t, name, &commit);
         tf_execute(t, "INSERT INTO versions VALUES (?1, ?2, ?3, ?4, ?5)", "sijj", name,
-                   commit.arrival ? commit.arrival : tf_clock_take(t, 1), json_object_get(version, "identity"),
-                   json_object_get(version, "definitions"));
+                   commit.arrival ? commit.arrival : tf_clock_take(t, 1),
+                   json_object_get(version, "identity"), json_object_get(version, "definitions"));
     }
 }
 
@@ -221,8 +224,8 @@ void tf_registry_raise_revision(tf_transaction *t)
 {
     uint64_t revision = tf_clock_take(t, 1);
     tf_execute(t, "REPLACE INTO projects VALUES (?1, ?2)", "i", revision);
-    /* The beacon goes before the commit: were it after, a crash in between would leave readers on the
-     * old definitions for good. */
+    /* The beacon goes before the commit: were it after, a crash in between would leave readers on
+     * the old definitions for good. */
     tf_beacon *beacon = NULL;
     if (t->status == TIFFIN_OK)
         t->status = tf_beacon_open(t->registry->beacon_path, &beacon, t->error);
@@ -242,9 +245,16 @@ tiffin_status tf_registry_save(tf_registry *registry, const tf_definitions *befo
         save_kind(&t, before, after, kind);
     save_states(&t, before->states, after->states);
     save_versions(&t, after->versions);
+    tf_execute(
+        &t,
+        "INSERT OR IGNORE INTO log_folders SELECT ?1, json_extract(definition, '$.logging.path') "
+        "FROM objects WHERE project = ?1 AND kind = 'feature_services'",
+        "");
     /* A task has no use without its view. */
-    tf_execute(&t, "DELETE FROM tasks WHERE project = ?1 AND json_extract(record, '$.view') NOT IN "
-                   "(SELECT name FROM objects WHERE project = ?1 AND kind = 'feature_views')", "");
+    tf_execute(&t,
+               "DELETE FROM tasks WHERE project = ?1 AND json_extract(record, '$.view') NOT IN "
+               "(SELECT name FROM objects WHERE project = ?1 AND kind = 'feature_views')",
+               "");
     tf_registry_raise_revision(&t);
     return tf_transaction_end(&t);
 }

@@ -33,8 +33,9 @@ typedef struct {
     json_t *declared; /* The same shape, with true for each object that files declared. */
     json_t *states;   /* A view's name to its state, which outlives the view. */
     uint64_t revision;
-    /* A view's name to the identity of its newest major version. In a set to be saved, a changed view's
-     * name to {"identity", "definitions"}, with "reason" (text or null) if it starts a major version. */
+    /* A view's name to the identity of its newest major version. In a set to be saved, a changed
+     * view's name to {"identity", "definitions"}, with "reason" (text or null) if it starts a major
+     * version. */
     json_t *versions;
 } tf_definitions;
 
@@ -92,8 +93,9 @@ tiffin_status tf_lease_take(tf_registry *registry, const char *view, tf_task *ta
                             tiffin_error *error);
 void tf_lease_release(tf_lease *lease); /* Accepts a zeroed lease. */
 
-/* A reader of history holds a pin from before it loads a ledger until it has read the last file, which
- * keeps those files from being removed. Where none can be made, as on a read-only disk, it goes without. */
+/* A reader of history holds a pin from before it loads a ledger until it has read the last file,
+ * which keeps those files from being removed. Where none can be made, as on a read-only disk, it
+ * goes without. */
 typedef struct {
     tf_lease lease;
     tiffin_time taken;
@@ -101,7 +103,8 @@ typedef struct {
 
 void tf_pin_take(tf_registry *registry, tf_pin *out);
 void tf_pin_release(tf_registry *registry, tf_pin *pin); /* Accepts a zeroed pin. */
-/* No reader needs what was retired up to this arrival, of what had been retired before the call. */
-uint64_t tf_pins_horizon(tf_registry *registry);
+/* No reader but the caller, whose pin is `own`, needs what was retired up to this arrival. It is
+ * TF_FOREVER if there is no other reader. */
+uint64_t tf_pins_horizon(tf_registry *registry, const tf_pin *own);
 
 #endif

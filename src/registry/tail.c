@@ -74,4 +74,3 @@ tiffin_status tf_tail_settle(tf_registry *registry, uint64_t through, tiffin_err
     settle(&t, through);
     return tf_transaction_end(&t);
 }
-
