@@ -6,8 +6,9 @@
 #define LOCKED INT64_MAX
 
 /* Rows go through each stage a block at a time, so that what one stage prefetches has arrived when
- * the next one needs it. */
-enum { BLOCK = 256, SMALL_GROUP = 16, CACHE_LINE = 64 };
+ * the next one needs it. Each loop is kept short: a prefetch that misses the TLB holds up the
+ * instructions after it, so only those that stand close together overlap. */
+enum { BLOCK = 64, SMALL_GROUP = 16 };
 
 /* The rest of a stop's winner. */
 typedef struct {
@@ -63,7 +64,9 @@ static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, s
         if (!tf_chunk_row_counts(chunk, row))
             continue;
         keys[key_count] = tf_spine_key_of(chunk->keys[row]);
-        __builtin_prefetch(&spine->groups[tf_spine_home(spine, keys[key_count].hash)]);
+        const tf_group *home = &spine->groups[tf_spine_home(spine, keys[key_count].hash)];
+        __builtin_prefetch(home);
+        __builtin_prefetch(home + 1);
         rows[key_count++] = (uint32_t)row;
     }
     for (size_t i = 0; i < key_count; i++)
@@ -76,22 +79,21 @@ static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, s
             k->join->filter_by_created ? TF_MAX(rank->event, rank->created) : rank->event;
         out[count] =
             (candidate){visible, rows[i], group->first, group->count, group->first + group->count};
-        __builtin_prefetch(&spine->stops[group->first + group->count / 2]);
-        __builtin_prefetch(&spine->stops[group->first + group->count / 4]);
-        __builtin_prefetch(&spine->stops[group->first + group->count - group->count / 4]);
         count += group->count != 0;
     }
     return count;
 }
 
+/* One step of a binary search. With one stop left, it moves nowhere. */
 static inline void halve(const tf_stop *stops, candidate *c)
 {
     uint32_t half = c->count / 2;
-    c->first += stops[c->first + half - 1].time < c->visible ? half : 0;
+    c->first += half & -(uint32_t)(stops[c->first + half].time < c->visible);
     c->count -= half;
+    __builtin_prefetch(&stops[c->first + c->count / 2]);
 }
 
-/* Searches in large groups take turns, a step each, so that their cache misses overlap. */
+/* Searches take turns, a step each, so that their cache misses overlap. */
 static void narrow_large_groups(const tf_stop *stops, candidate *candidates, size_t count)
 {
     candidate *large[BLOCK];
@@ -105,7 +107,6 @@ static void narrow_large_groups(const tf_stop *stops, candidate *candidates, siz
         for (size_t i = 0; i < large_count; i++) {
             candidate *c = large[i];
             halve(stops, c);
-            __builtin_prefetch(&stops[c->first + c->count / 2 - 1]);
             large[left] = c;
             left += c->count > SMALL_GROUP;
         }
@@ -119,16 +120,15 @@ static size_t find_stops(const kernel *k, const tf_chunk *chunk, candidate *cand
 {
     const tf_stop *stops = k->spine->stops;
     size_t kept = 0;
+    for (const candidate *c = candidates; c < candidates + count; c++)
+        __builtin_prefetch(&stops[c->first + c->count / 2]);
     narrow_large_groups(stops, candidates, count);
+    /* A fixed number of steps leaves no branch to mispredict. */
+    for (size_t left = SMALL_GROUP; left > 1; left /= 2)
+        for (candidate *c = candidates; c < candidates + count; c++)
+            halve(stops, c);
     for (size_t i = 0; i < count; i++) {
         candidate c = candidates[i];
-        /* A fixed number of steps leaves no branch to mispredict. A step with one stop left reads
-         * the stop before it, or itself, and moves nowhere. */
-        for (size_t left = SMALL_GROUP; left > 1; left /= 2) {
-            uint32_t half = c.count / 2;
-            c.first += stops[c.first + half - (half != 0)].time < c.visible ? half : 0;
-            c.count -= half;
-        }
         uint32_t past = stops[c.first].time < c.visible;
         bool seen = c.first + past < c.end;
         c.first += past & seen;
@@ -167,16 +167,14 @@ static char *room_for_row(tf_kept_row *kept, size_t size, tf_arena *arena)
 static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candidates, size_t count,
                        tf_arena *arena)
 {
-    enum { AHEAD = 12 };
     bool whole = true;
-    for (size_t i = 0; i < count + AHEAD && whole; i++) {
-        for (size_t at = 0; i < count && at < TF_MIN(k->stride, 4 * CACHE_LINE) + CACHE_LINE - 8;
-             at += CACHE_LINE)
-            __builtin_prefetch((char *)seat_of(k, candidates[i].first) + TF_MIN(at, k->stride - 1),
-                               1);
-        if (i < AHEAD)
-            continue;
-        const candidate *c = &candidates[i - AHEAD];
+    for (const candidate *c = candidates; c < candidates + count; c++) {
+        const char *bytes = (const char *)seat_of(k, c->first);
+        __builtin_prefetch(bytes, 1);
+        __builtin_prefetch(bytes + k->stride / 2, 1);
+        __builtin_prefetch(bytes + k->stride - 1, 1);
+    }
+    for (const candidate *c = candidates; c < candidates + count && whole; c++) {
         tf_stop *stop = &k->spine->stops[c->first];
         seat *taken = seat_of(k, c->first);
         const tf_rank *rank = &chunk->ranks[c->row];
