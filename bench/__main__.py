@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench import groups, report
-from bench.measure import run_program
+from bench.measure import MEMORY, run_program
 from bench.products import FEAST, TIFFIN
 from bench.setting import BUILD, CORES, ENGINES_PYTHON, ROOT, Setting
 
@@ -26,10 +26,9 @@ def version_of(python: Path, package: str) -> str:
 
 def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     redis = re.findall(r"v=(\S+)", run_program("redis-server", "--version").answer)[0]
     return (
-        f"{len(CORES)} cores of {model[1] if model else os.uname().machine}, {memory:.0f} GB. "
+        f"{len(CORES)} cores of {model[1] if model else os.uname().machine}, {MEMORY / 2**30:.0f} GB. "
         f"Feast {version_of(FEAST.python, 'feast')}, "
         f"DuckDB {version_of(ENGINES_PYTHON, 'duckdb')}, "
         f"Polars {version_of(ENGINES_PYTHON, 'polars')}, Redis {redis}."

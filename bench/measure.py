@@ -14,7 +14,8 @@ from typing import Any
 from bench.setting import ROOT
 from bench.worker import memory_of
 
-MEMORY_CAP = 8 << 30
+MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+MEMORY_CAP = MEMORY * 2 // 3
 
 
 @dataclass(frozen=True)

@@ -43,11 +43,16 @@ def _ratio(more: Run, less: Run) -> str:
     return f"{'over ' if more.stopped else ''}{figure(more.wall / less.wall)}{cpu}"
 
 
-def faster(work: str, ours: Run, peer: str, theirs: Run, target: float, note: str = "") -> Row:
+def faster(
+    work: str, ours: Run, peer: str, theirs: Run, target: float | None, note: str = ""
+) -> Row:
     """Tiffin should be at least `target` times as fast."""
-    met = theirs.wall / ours.wall >= target
-    result = f"{_ratio(theirs, ours)} times as fast"
-    return Row(work, _times(ours), f"{peer}: {_times(theirs)}", result, f"≥ {target:g}", met, note)
+    cells = work, _times(ours), f"{peer}: {_times(theirs)}", f"{_ratio(theirs, ours)} times as fast"
+    if target is None:
+        return Row(*cells, note=note)
+    # Beside a peer that was stopped, the ratio is only a lower bound.
+    met = theirs.wall / ours.wall >= target or (None if theirs.stopped else False)
+    return Row(*cells, f"≥ {target:g}", met, note)
 
 
 def within(

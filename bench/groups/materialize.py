@@ -8,7 +8,7 @@ from bench.products import FEAST, TIFFIN, Product
 from bench.report import Row, faster, megabytes, within
 from bench.setting import Setting
 
-FEAST_CAP_SECONDS = 120
+FEAST_CAP_SECONDS = 100
 MEMORY_TARGET = 500_000_000
 
 

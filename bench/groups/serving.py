@@ -15,9 +15,9 @@ from bench.report import Row, duration, faster, figure, within
 from bench.servers import Server
 from bench.setting import Setting
 
-# Enough to keep one core busy. Feast's requests are slow, and those in flight when wrk stops do
-# not count, so it gets fewer of them and more time.
-CONNECTIONS = {TIFFIN: 16, FEAST: 2}
+# Enough to keep one core busy, by rows in a request. Requests in flight when wrk stops do not
+# count, so there are fewer of the slow ones, and Feast gets more time.
+CONNECTIONS = {1: 16, 100: 2}
 SECONDS = {TIFFIN: 1.5, FEAST: 3.0}
 
 
@@ -57,7 +57,7 @@ def beside_feast(setting: Setting, place: str, stores: Stores, target: float) ->
                 product.name: partial(
                     server.load,
                     bodies,
-                    CONNECTIONS[product],
+                    CONNECTIONS[request.rows],
                     partial(time.sleep, 0.5 if setting.smoke else SECONDS[product]),
                 )
                 for product, server in ((TIFFIN, tiffin), (FEAST, feast))

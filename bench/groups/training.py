@@ -98,11 +98,11 @@ def beside_engines(work: str, case: Case, engines: dict[str, Worker]) -> Iterato
     turns = [race(ours, 1)]
     peers: dict[str, tuple[str, Run]] = {}
     for name, engine in engines.items():
-        # The best two forms meet at full size, and the winner runs again. Several views are the
-        # same job several times, so one run of one form is as steady.
+        # The best two forms meet at full size, the favourite once memory is warm, and the winner
+        # runs again. Several views are the same job several times, so they run once.
         forms = ranked_forms(case, engine)[: 2 if case.views == 1 else 1]
-        runs = {form: case.by_engine(engine, form) for form in forms}
-        turns.append(race(ours, case.setting.rounds(2 if case.views == 1 else 1)))
+        runs = {form: case.by_engine(engine, form) for form in reversed(forms)}
+        turns.append(race(ours, case.setting.rounds(2)))
         best = min(runs, key=lambda form: runs[form].wall)
         again = [case.by_engine(engine, best)] if case.views == 1 else []
         peers[name] = best, fastest(runs[best], *again)
@@ -117,21 +117,25 @@ def beside_engines(work: str, case: Case, engines: dict[str, Worker]) -> Iterato
     yield faster(work, tiffin, "One thread", alone, 1.7)
 
 
-def beside_feast(case: Case) -> Row:
-    tiffin, runs, remarks = case.tiffin(), {}, []
-    ours = tiffin()
+def beside_feast(case: Case) -> Iterator[Row]:
+    work, ours = "200k by 2M", {"Tiffin": case.tiffin(), "read": case.only_read}
+    turns, feast = [], {}
     for store in repository.FEAST_OFFLINE_STORES:
         case.warm_up(FEAST, type=store)
-        folder = case.repository(FEAST, type=store)
-        run = runs[store] = case.by_sdk(FEAST, folder, FEAST_CAP_SECONDS)
-        ours = fastest(ours, tiffin(), tiffin())
-        remark = f"Feast's `{store}` store {run.stopped or f'took {run.wall:.1f} s'}"
+        job = partial(case.by_sdk, FEAST, case.repository(FEAST, type=store), FEAST_CAP_SECONDS)
+        first = job()
+        turns.append(race(ours, case.setting.rounds(3)))
+        feast[store] = first if first.stopped else fastest(first, job())
+    tiffin, read = (fastest(*(turn[name] for turn in turns)) for name in ours)
+    for store, run in feast.items():
+        note = ""
         if not run.stopped:
-            check_equal(store, {"Tiffin": ours.answer["sums"], "Feast": run.answer["sums"]})
-            dropped = ours.answer["rows"] - run.answer["rows"]
-            remark += f" and dropped {dropped:,} entity rows" if dropped else ""
-        remarks.append(remark)
-    return faster("200k by 2M", ours, "Feast", fastest(*runs.values()), 20, "; ".join(remarks))
+            check_equal(store, {"Tiffin": tiffin.answer["sums"], "Feast": run.answer["sums"]})
+            if dropped := tiffin.answer["rows"] - run.answer["rows"]:
+                note = f"Feast's `{store}` store dropped {dropped:,} entity rows"
+        target = 20 if run is fastest(*feast.values()) else None
+        yield faster(work, tiffin, f"Feast, `{store}` store", run, target, note)
+    yield within(work, tiffin, "Only reading", read, None)
 
 
 def memory_needed(case: Case) -> int:
@@ -175,5 +179,5 @@ def run(setting: Setting) -> Iterator[Row]:
     ):
         for work, case in cases.items():
             yield from beside_engines(work, case, {"DuckDB": duckdb, "Polars": polars})
-    yield beside_feast(small)
+    yield from beside_feast(small)
     yield from deeper_history(small)
