@@ -24,7 +24,8 @@ size_t tf_row_size(const tf_layout *layout, const tf_vector *vectors, size_t row
     return size;
 }
 
-void tf_row_encode(const tf_layout *layout, const tf_vector *vectors, size_t row, char *out)
+void tf_row_encode(const tf_layout *layout, const tf_vector *vectors, size_t row,
+                   char *restrict out)
 {
     size_t count = layout->count, end = layout->fixed_size;
     char *slots = out + tf_row_header_size(count);

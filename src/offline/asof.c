@@ -71,7 +71,7 @@ static size_t find_groups(const kernel *k, const tf_chunk *chunk, size_t from, s
     }
     for (size_t i = 0; i < key_count; i++)
         if (keys[i].size > TF_SHORT_KEY)
-            __builtin_prefetch(spine->groups[tf_spine_home(spine, keys[i].hash)].key.bytes);
+            tf_spine_prefetch_match(spine, &keys[i]);
     for (size_t i = 0; i < key_count; i++) {
         const tf_group *group = tf_spine_find(spine, &keys[i]);
         const tf_rank *rank = &chunk->ranks[rows[i]];

@@ -51,28 +51,45 @@ static tiffin_text row_of(const gatherer *g, size_t entity_row)
     return (tiffin_text){((const tf_kept_row *)row)->data, ((const tf_kept_row *)row)->size};
 }
 
-static void copy_slot(const char *const *rows, size_t count, const tf_layout *layout,
-                      const tf_slot *slot, size_t first, struct ArrowArray *out)
+static void copy_values(const char *const *rows, size_t count, size_t at, size_t width, char *out)
 {
-    size_t at = tf_row_header_size(layout->count) + slot->offset, width = plain_width(slot);
-    size_t bit_at = 2 + slot->index / 8, present = 0;
-    unsigned shift = slot->index % 8;
-    char *values = (char *)out->buffers[1] + first * width;
-    uint8_t *validity = (uint8_t *)out->buffers[0] + first / 8;
+    if (width == 8)
+        for (size_t i = 0; i < count; i++)
+            memcpy(out + i * 8, rows[i] + at, 8);
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy(out + i * 4, rows[i] + at, 4);
+}
+
+/* Packs one bit of each of `flags`, which are zero past `count`. Returns how many were set. */
+static size_t copy_validity(const uint8_t flags[BLOCK], size_t count, unsigned bit, uint8_t *out)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    size_t present = 0;
     for (size_t i = 0; i < count; i += 8) {
-        unsigned bits = 0;
-        for (size_t j = 0; j < 8 && i + j < count; j++) {
-            unsigned bit = ((uint8_t)rows[i + j][bit_at] >> shift) & 1;
-            bits |= bit << j;
-            present += bit;
-            if (width == 8)
-                memcpy(values + (i + j) * 8, rows[i + j] + at, 8);
-            else
-                memcpy(values + (i + j) * 4, rows[i + j] + at, 4);
-        }
-        validity[i / 8] = (uint8_t)bits;
+        uint64_t bits = tf_load_u64((const char *)flags + i) >> bit & ones;
+        /* In the top byte, one product lines the eight bits up, and the other adds them. */
+        out[i / 8] = (uint8_t)(bits * UINT64_C(0x0102040810204080) >> 56);
+        present += bits * ones >> 56;
     }
-    out->null_count += (int64_t)(count - present);
+    return present;
+}
+
+static void copy_block(const char *const *rows, size_t count, const tf_layout *layout, size_t first,
+                       struct ArrowArray *out)
+{
+    uint8_t flags[BLOCK] = {0};
+    for (size_t slot = 0; slot < layout->count; slot++) {
+        for (size_t i = 0; slot % 8 == 0 && i < count; i++)
+            flags[i] = (uint8_t)rows[i][2 + slot / 8];
+        size_t width = plain_width(&layout->slots[slot]);
+        if (width == 0)
+            continue;
+        uint8_t *validity = (uint8_t *)out[slot].buffers[0] + first / 8;
+        out[slot].null_count += (int64_t)(count - copy_validity(flags, count, slot % 8, validity));
+        copy_values(rows, count, tf_row_header_size(layout->count) + layout->slots[slot].offset,
+                    width, (char *)out[slot].buffers[1] + first * width);
+    }
 }
 
 static void gather_plain(const gatherer *g, const tf_morsel *morsel, struct ArrowArray *out)
@@ -87,9 +104,7 @@ static void gather_plain(const gatherer *g, const tf_morsel *morsel, struct Arro
             __builtin_prefetch(rows[i] + layout->fixed_size / 2);
             __builtin_prefetch(rows[i] + layout->fixed_size - 1);
         }
-        for (size_t i = 0; i < layout->count; i++)
-            if (plain_width(&layout->slots[i]) != 0)
-                copy_slot(rows, count, layout, &layout->slots[i], first, &out[i]);
+        copy_block(rows, count, layout, first, out);
     }
 }
 

@@ -20,7 +20,9 @@ typedef struct {
     size_t key_count, partition_count;
     entry *entries;   /* Each morsel's, from its first row on, in order of partition. */
     uint32_t *bounds; /* For each morsel, where each partition's entries start and the last ends. */
-    tf_buffer *groups; /* For each partition. */
+    tf_arena *long_keys; /* The entries', in one for each morsel. */
+    tf_buffer *groups;   /* For each partition. */
+    size_t largest;      /* The partition with the most rows. */
 } builder;
 
 static uint32_t *bounds_of(const builder *b, size_t morsel)
@@ -44,7 +46,7 @@ static bool split_morsel_in(builder *b, size_t index, tf_arena *scratch)
             continue;
         tiffin_text text = texts[row];
         if (text.size > TF_SHORT_KEY &&
-            !(text.data = tf_arena_copy(&b->spine->long_keys[index], text.data, text.size)))
+            !(text.data = tf_arena_copy(&b->long_keys[index], text.data, text.size)))
             return false;
         keys[row] = tf_spine_key_of(text);
         bounds[tf_spine_partition(b->spine, keys[row].hash)]++;
@@ -88,6 +90,16 @@ static entry *entries_of(const builder *b, size_t morsel, size_t partition, entr
     return first + bounds_of(b, morsel)[partition];
 }
 
+/* A group has its own copy of a long key, so that the keys which are compared lie close together.
+ */
+static void add_group(tf_buffer *groups, tf_spine_key key, tf_arena *long_keys)
+{
+    if (key.size > TF_SHORT_KEY && !(key.bytes = tf_arena_copy(long_keys, key.bytes, key.size)))
+        groups->failed = true;
+    tf_group group = {key, .count = 1};
+    TF_PUSH(groups, group);
+}
+
 static bool find_groups(builder *b, size_t partition, size_t size)
 {
     tf_buffer *groups = &b->groups[partition];
@@ -100,6 +112,8 @@ static bool find_groups(builder *b, size_t partition, size_t size)
                             *stop = ahead + 1024;
                  ahead < (char *)end && ahead < stop; ahead += 64)
                 __builtin_prefetch(ahead);
+        for (entry *e = entries_of(b, morsel, partition, &end); e < end; e++)
+            tf_spine_key_prefetch(&e->key);
         for (entry *e = entries_of(b, morsel, partition, &end); e < end && !groups->failed; e++) {
             size_t at = e->key.hash & mask;
             while (places[at] != 0 &&
@@ -108,8 +122,7 @@ static bool find_groups(builder *b, size_t partition, size_t size)
             if (places[at] != 0) {
                 TF_ITEMS(groups, tf_group)[places[at] - 1].count++;
             } else {
-                tf_group group = {e->key, .count = 1};
-                TF_PUSH(groups, group);
+                add_group(groups, e->key, &b->spine->long_keys[partition]);
                 places[at] = (uint32_t)TF_LENGTH(groups, tf_group);
             }
             e->group = places[at] - 1;
@@ -120,12 +133,18 @@ static bool find_groups(builder *b, size_t partition, size_t size)
     return done;
 }
 
-static tiffin_status sort_partition(void *context, size_t partition, tiffin_error *error)
+static size_t partition_size(const tf_spine *spine, size_t partition)
+{
+    return spine->partition_starts[partition + 1] - spine->partition_starts[partition];
+}
+
+static tiffin_status sort_partition(void *context, size_t step, tiffin_error *error)
 {
     builder *b = context;
     tf_spine *spine = b->spine;
-    size_t start = spine->partition_starts[partition],
-           size = spine->partition_starts[partition + 1] - start;
+    /* A hot key's partition goes first, so that the other threads have work while it lasts. */
+    size_t partition = (b->largest + step) % b->partition_count;
+    size_t start = spine->partition_starts[partition], size = partition_size(spine, partition);
     tf_pair *pairs = malloc((size + size / 2 + 1) * sizeof *pairs);
     if (pairs == NULL || !find_groups(b, partition, size)) {
         free(pairs);
@@ -177,6 +196,8 @@ static tiffin_status build(builder *b, size_t threads, tiffin_error *error)
     for (size_t morsel = 0; morsel < spine->morsel_count; morsel++)
         for (size_t i = 0; i <= b->partition_count; i++)
             spine->partition_starts[i] += bounds_of(b, morsel)[i];
+    for (size_t i = 0; i < b->partition_count; i++)
+        b->largest = partition_size(spine, i) > partition_size(spine, b->largest) ? i : b->largest;
     spine->stop_count = spine->partition_starts[b->partition_count];
     spine->stops = tf_pages_alloc(spine->stop_count * sizeof *spine->stops);
     spine->rows = tf_pages_alloc(spine->stop_count * sizeof *spine->rows);
@@ -201,16 +222,20 @@ tiffin_status tf_spine_build(const tf_morsel *morsels, size_t count, size_t key_
     *out = (tf_spine){.partition_bits = TF_MIN(bits, PARTITION_BITS_MAX), .morsel_count = count};
     builder b = {out, morsels, key_count, (size_t)1 << out->partition_bits};
     out->partition_starts = calloc(b.partition_count + 1, sizeof *out->partition_starts);
-    out->long_keys = calloc(count + 1, sizeof *out->long_keys);
+    out->long_keys = calloc(b.partition_count, sizeof *out->long_keys);
+    b.long_keys = calloc(count + 1, sizeof *b.long_keys);
     b.entries = tf_pages_alloc(rows * sizeof *b.entries);
     b.bounds = calloc(count + 1, (b.partition_count + 1) * sizeof *b.bounds);
     b.groups = calloc(b.partition_count, sizeof *b.groups);
     tiffin_status status =
-        out->partition_starts && out->long_keys && b.entries && b.bounds && b.groups
+        out->partition_starts && out->long_keys && b.long_keys && b.entries && b.bounds && b.groups
             ? build(&b, threads, error)
             : tf_no_memory(error);
     for (size_t i = 0; b.groups != NULL && i < b.partition_count; i++)
         tf_buffer_free(&b.groups[i]);
+    for (size_t i = 0; b.long_keys != NULL && i < count; i++)
+        tf_arena_free(&b.long_keys[i]);
+    free(b.long_keys);
     free(b.groups);
     free(b.bounds);
     tf_pages_free(b.entries, rows * sizeof *b.entries);
@@ -222,7 +247,7 @@ void tf_spine_free(tf_spine *spine)
     tf_pages_free(spine->groups, table_size(spine));
     tf_pages_free(spine->stops, spine->stop_count * sizeof *spine->stops);
     tf_pages_free(spine->rows, spine->stop_count * sizeof *spine->rows);
-    for (size_t i = 0; spine->long_keys != NULL && i < spine->morsel_count; i++)
+    for (size_t i = 0; spine->long_keys != NULL && i < (size_t)1 << spine->partition_bits; i++)
         tf_arena_free(&spine->long_keys[i]);
     free(spine->long_keys);
     free(spine->partition_starts);

@@ -56,7 +56,7 @@ typedef struct {
     uint32_t *rows;
     size_t stop_count;        /* Rows with a null key or time have no stop. */
     size_t *partition_starts; /* In `stops`, with the end after the last. */
-    tf_arena *long_keys;      /* One for each morsel. */
+    tf_arena *long_keys;      /* The groups', in one for each partition. */
     size_t morsel_count;
 } tf_spine;
 
@@ -95,12 +95,29 @@ static inline tf_spine_key tf_spine_key_of(tiffin_text text)
     return key;
 }
 
+/* memcmp reads past a key's end, and so waits for a cache line that nothing has prefetched. */
+static inline bool tf_long_keys_equal(const char *a, const char *b, size_t size)
+{
+    for (size_t at = 0; at + 8 < size; at += 8)
+        if (tf_load_u64(a + at) != tf_load_u64(b + at))
+            return false;
+    return tf_load_u64(a + size - 8) == tf_load_u64(b + size - 8);
+}
+
 static inline bool tf_spine_key_equal(const tf_spine_key *a, const tf_spine_key *b)
 {
     if (a->hash != b->hash || a->size != b->size)
         return false;
-    return a->size > TF_SHORT_KEY ? memcmp(a->bytes, b->bytes, a->size) == 0
+    return a->size > TF_SHORT_KEY ? tf_long_keys_equal(a->bytes, b->bytes, a->size)
                                   : a->words[0] == b->words[0] && a->words[1] == b->words[1];
+}
+
+static inline void tf_spine_key_prefetch(const tf_spine_key *key)
+{
+    if (key->size > TF_SHORT_KEY) {
+        __builtin_prefetch(key->bytes);
+        __builtin_prefetch(key->bytes + key->size - 1);
+    }
 }
 
 static inline size_t tf_spine_partition(const tf_spine *spine, uint32_t hash)
@@ -115,12 +132,27 @@ static inline size_t tf_spine_home(const tf_spine *spine, uint32_t hash)
            (hash & (((size_t)1 << spine->place_bits) - 1));
 }
 
+static inline size_t tf_spine_next(const tf_spine *spine, size_t at)
+{
+    size_t mask = ((size_t)1 << spine->place_bits) - 1;
+    return (at & ~mask) | ((at + 1) & mask);
+}
+
+/* Starts to fetch the bytes that a search for a long key will compare it with. */
+static inline void tf_spine_prefetch_match(const tf_spine *spine, const tf_spine_key *key)
+{
+    size_t at = tf_spine_home(spine, key->hash);
+    while (spine->groups[at].count != 0 && spine->groups[at].key.hash != key->hash)
+        at = tf_spine_next(spine, at);
+    tf_spine_key_prefetch(&spine->groups[at].key);
+}
+
 /* The key's group, or the empty place where it would go. */
 static inline tf_group *tf_spine_find(const tf_spine *spine, const tf_spine_key *key)
 {
-    size_t at = tf_spine_home(spine, key->hash), mask = ((size_t)1 << spine->place_bits) - 1;
+    size_t at = tf_spine_home(spine, key->hash);
     while (spine->groups[at].count != 0 && !tf_spine_key_equal(&spine->groups[at].key, key))
-        at = (at & ~mask) | ((at + 1) & mask);
+        at = tf_spine_next(spine, at);
     return &spine->groups[at];
 }
 
