@@ -60,7 +60,7 @@ lint: sdk
 	@cmake -B build -DTIFFIN_TESTS=ON >/dev/null
 	$(venv)/ruff check
 	$(venv)/ruff format --check
-	$(venv)/mypy --strict python/tiffin
+	$(venv)/mypy --strict python/tiffin bench
 	@echo clang-format && clang-format --dry-run --Werror $(c_files)
 	@echo clang-tidy && scripts/tidy $(c_files)
 

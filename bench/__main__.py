@@ -28,7 +28,8 @@ def describe_machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     redis = re.findall(r"v=(\S+)", run_program("redis-server", "--version").answer)[0]
     return (
-        f"{len(CORES)} cores of {model[1] if model else os.uname().machine}, {MEMORY / 2**30:.0f} GB. "
+        f"{len(CORES)} cores of {model[1] if model else os.uname().machine}, "
+        f"{MEMORY / 2**30:.0f} GB. "
         f"Feast {version_of(FEAST.python, 'feast')}, "
         f"DuckDB {version_of(ENGINES_PYTHON, 'duckdb')}, "
         f"Polars {version_of(ENGINES_PYTHON, 'polars')}, Redis {redis}."

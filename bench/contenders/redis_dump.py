@@ -1,5 +1,7 @@
 """Turns what a Redis holds into input for `redis-cli --pipe`. It runs in Feast's environment."""
 
+from typing import Any
+
 import redis
 
 from bench.worker import Watch
@@ -12,7 +14,7 @@ def dump(watch: Watch, port: int, path: str) -> int:
         pipeline.hgetall(key)
     with open(path, "wb") as file:
         for key, fields in zip(keys, pipeline.execute(), strict=True):
-            words = [b"HSET", key, *(word for pair in fields.items() for word in pair)]
+            words: list[Any] = [b"HSET", key, *(word for pair in fields.items() for word in pair)]
             file.write(b"*%d\r\n" % len(words))
             file.writelines(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
     return len(keys)

@@ -71,7 +71,7 @@ def read(
         for _ in range(entities // rows)
     ]
 
-    def get(request: list[dict[str, object]]) -> object:
+    def get(request: list[dict[str, float]]) -> object:
         return store.get_online_features(features=features, entity_rows=request).to_dict()
 
     replies = [get(request) for request in requests[:3]]
