@@ -101,4 +101,5 @@ def test_a_slice_whose_text_proves_too_large_is_halved(repo):
     store = repo.open(offline_store={"memory_limit": "8MB"})
     batches = pa.Table.from_batches(entities.to_batches(50))
     found = store.get_historical_features(batches, ["v:note"]).to_arrow()
+    assert found["note"].num_chunks == len(ids) // 50, "one batch alone could not be halved"
     assert found["note"].to_pylist() == [notes[i] for i in ids]

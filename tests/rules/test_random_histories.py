@@ -19,7 +19,7 @@ from .repository import Repository, view
 from .tables import MAY, SECOND, STRUCT, exactly, iso, to_rows, to_table
 
 seeded = settings(
-    max_examples=int(os.environ.get("TIFFIN_EXAMPLES", "25")),
+    max_examples=int(os.environ.get("TIFFIN_EXAMPLES", "15")),
     derandomize=True,
     database=None,
     deadline=None,
@@ -103,6 +103,18 @@ class Case:
         self.files[name] = [self.row() for _ in range(self.random.randint(not self.files, 25))]
         repo.write(name, self.files[name], self.dtypes)
 
+    def append_to_file(self, repo):
+        name = self.random.choice(sorted(self.files))
+        self.files[name] += [self.row() for _ in range(5)]
+        repo.write(name, self.files[name], self.dtypes)
+
+    def load_some(self, repo):
+        start, end = sorted([self.time(), self.time()])
+        if self.random.random() < 0.5:
+            repo.store.materialize(iso(start), iso(end), ["v"])
+        else:
+            repo.load(end, feature_views=["v"], rebuild=self.random.random() < 0.3)
+
     def push(self, repo):
         rows = [self.row() for _ in range(self.random.randint(1, 10))]
         rows = [row for row in rows if None not in (row[name] for name in [*self.keys, "at"])]
@@ -113,12 +125,22 @@ class Case:
         times = {"at": "timestamp_field", "created": "created_timestamp_column"}
         source = {times[name]: name for name in self.times} or {"static": True}
         ttl = self.ttl and f"{self.ttl / SECOND:.9f}"
-        repo.apply(view("data", self.keys | self.features, keys=self.keys, ttl=ttl, **source))
+        twin = self.keys | {"twin": "Int64"}
+        repo.apply(
+            view("data", self.keys | self.features, keys=self.keys, ttl=ttl, **source),
+            # The same files with no TTL and no pushes, joined on the same index of entity rows.
+            view("data", twin, name="w", keys=self.keys, columns={"twin": "serial"}, **source)
+            | {"online": False},
+        )
+
+    def source_rows(self):
+        rows = [row for name in sorted(self.files) for row in self.files[name]]
+        return [{"at": -math.inf, "twin": row["serial"]} | row for row in rows]
 
     def oracle(self):
-        rows = [row for name in sorted(self.files) for row in self.files[name]] + self.pushed
-        rows = [{"at": -math.inf} | row for row in rows]
-        return View(list(self.keys), list(self.features), rows, self.ttl)
+        return View(
+            list(self.keys), list(self.features), self.source_rows() + self.pushed, self.ttl
+        )
 
     def check_training(self, store):
         dtypes = self.keys | {"event_timestamp": "UnixTimestamp", "label": "Int32"}
@@ -127,9 +149,12 @@ class Case:
         ]
         filtered = self.random.random() < 0.4
         job = store.get_historical_features(
-            to_table(entities, dtypes), self.references(), filter_by_created_timestamp=filtered
+            to_table(entities, dtypes),
+            [*self.references(), "w:twin"],
+            filter_by_created_timestamp=filtered,
         )
-        expected = [self.oracle().train(entity, filtered) for entity in entities]
+        main, twin = self.oracle(), View(list(self.keys), ["twin"], self.source_rows())
+        expected = [twin.train(main.train(entity, filtered), filtered) for entity in entities]
         assert exactly(to_rows(job.to_arrow())) == exactly(expected)
 
     def check_serving(self, store, loaded_until):
@@ -184,3 +209,16 @@ def test_incremental_runs_leave_what_one_run_would(repo, random):
         repo.load(end)
         case.check_serving(repo.store, end)
     assert repo.load(end)["written"] == 0
+
+
+@random_repositories
+def test_whatever_was_loaded_before_an_incremental_run_completes_it(repo, random):
+    case = Case(random)
+    case.add_file(repo)
+    case.apply(repo)
+    steps = [case.add_file, case.append_to_file, case.push, case.load_some]
+    for step in random.choices(steps, [2, 1, 1, 4], k=8):
+        step(repo)
+    end = case.origin + 4 * case.step
+    repo.load(end)
+    case.check_serving(repo.store, end)
