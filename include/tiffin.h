@@ -257,11 +257,20 @@ TIFFIN_API tiffin_status tiffin_lookup_new(tiffin_store *store, const tiffin_sel
                                            tiffin_lookup **out, tiffin_error *error);
 
 /* `entities` holds the join keys (an entity's name may stand for its key) and the request fields
- * of on-demand views; other columns are ignored. `at` moves the clock for TTLs, and is now when
- * NULL. The result is lent until the lookup is next run or freed. */
+ * of on-demand views; other columns are ignored. `at` moves the clock for TTLs and windows, and is
+ * now when NULL. The result is lent until the lookup is next run or freed. */
 TIFFIN_API tiffin_status tiffin_lookup_run(tiffin_lookup *lookup, const tiffin_rows *entities,
                                            const tiffin_time *at, const tiffin_vectors **out,
                                            tiffin_error *error);
+
+/* The same, with values that the caller knows better. Each column of `passed` is named for a stored
+ * feature among the results and has a value for each entity row; those that are not null replace
+ * the stored ones, also as foreign keys and as inputs of on-demand views. Any other column is an
+ * error. `passed` may be NULL. */
+TIFFIN_API tiffin_status tiffin_lookup_run_passing(tiffin_lookup *lookup,
+                                                   const tiffin_rows *entities,
+                                                   const tiffin_rows *passed, const tiffin_time *at,
+                                                   const tiffin_vectors **out, tiffin_error *error);
 
 /* The last result in the shape of Feast's HTTP reply, with "dtypes" beside "feature_names", lent
  * until the lookup is next used. Feast cuts times to seconds and has no NaN; `exact` spells values
