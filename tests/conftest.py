@@ -94,9 +94,9 @@ def installed(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def compiler_env(installed):
-    """The variables by which pkg-config and the loader find the installed library."""
+    """The variables by which pkg-config and the linker find the installed library."""
     pkgconfig = next(installed.rglob("tiffin.pc")).parent
-    return {"PKG_CONFIG_PATH": str(pkgconfig), "LD_LIBRARY_PATH": str(pkgconfig.parent)}
+    return {"PKG_CONFIG_PATH": str(pkgconfig), "LD_RUN_PATH": str(pkgconfig.parent)}
 
 
 class RedisServer:
