@@ -59,6 +59,7 @@ static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **out)
 static PyMethodDef functions[] = {
     {"parse_time", parse_time, METH_VARARGS},
     {"format_time", format_time, METH_VARARGS},
+    {"compare_schemas", tf_compare_schemas, METH_VARARGS},
     {"serve_worker", serve_worker, METH_VARARGS},
     {0},
 };
@@ -68,13 +69,14 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tiffin._nativ
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    PyTypeObject *store_type;
+    PyTypeObject *history_type;
     PyObject *module = PyModule_Create(&definition);
     if (module != NULL &&
         import_from("tiffin.errors", "_from_status", &tf_python.error_from_status) &&
         import_from("tiffin._values", "to_native", &tf_python.to_native) &&
         import_from("tiffin._values", "from_native", &tf_python.from_native) &&
-        add_type(module, &tf_store_spec, &store_type) &&
+        add_type(module, &tf_store_spec, &tf_python.store_type) &&
+        add_type(module, &tf_history_spec, &history_type) &&
         add_type(module, &tf_training_spec, &tf_python.training_type) &&
         add_type(module, &tf_vectors_spec, &tf_python.vectors_type) &&
         PyModule_AddStringConstant(module, "version", tiffin_version()) == 0)

@@ -19,6 +19,7 @@ typedef struct {
     PyObject *error_from_status; /* tiffin.errors._from_status */
     PyObject *to_native;         /* These two are from tiffin._values. */
     PyObject *from_native;
+    PyTypeObject *store_type;
     PyTypeObject *training_type;
     PyTypeObject *vectors_type;
 } tf_globals;
@@ -105,10 +106,13 @@ typedef struct {
 } tf_store_object;
 
 extern PyType_Spec tf_store_spec;
+extern PyType_Spec tf_history_spec;
 extern PyType_Spec tf_training_spec;
 extern PyType_Spec tf_vectors_spec;
 
 PyObject *tf_store_train(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *tf_store_retrieve(PyObject *self, PyObject *arguments, PyObject *keywords);
+PyObject *tf_compare_schemas(PyObject *module, PyObject *arguments);
 PyObject *tf_store_read(PyObject *self, PyObject *const *arguments, Py_ssize_t count);
 
 /* A method of any signature, as PyMethodDef wants it. */

@@ -61,7 +61,7 @@ static PyObject *store_apply(tf_store_object *self, PyObject *arguments)
     int dry_run;
     int skip_source_validation;
     PyObject *meter;
-    if (!PyArg_ParseTuple(arguments, "zppO", &options.definitions, &dry_run,
+    if (!PyArg_ParseTuple(arguments, "zzppO", &options.definitions, &options.reason, &dry_run,
                           &skip_source_validation, &meter))
         return NULL;
     options.dry_run = dry_run;
@@ -182,6 +182,7 @@ static PyMethodDef methods[] = {
     {"materialize", TF_METHOD(store_materialize), METH_VARARGS},
     {"write", TF_METHOD(store_write), METH_VARARGS},
     {"train", TF_METHOD(tf_store_train), METH_VARARGS | METH_KEYWORDS},
+    {"retrieve", TF_METHOD(tf_store_retrieve), METH_VARARGS | METH_KEYWORDS},
     {"read", TF_METHOD(tf_store_read), METH_FASTCALL},
     {0},
 };

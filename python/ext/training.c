@@ -13,6 +13,17 @@ typedef struct {
     pid_t process; /* A child of a fork has none of the threads that it would have to stop. */
 } training_object;
 
+static training_object *training_new(PyObject *store, PyObject *meter)
+{
+    training_object *self = (training_object *)PyType_GenericAlloc(tf_python.training_type, 0);
+    if (self == NULL)
+        return NULL;
+    self->store = Py_NewRef(store);
+    self->meter = Py_NewRef(meter);
+    self->process = getpid();
+    return self;
+}
+
 static bool start(training_object *self, tiffin_training_options options, PyObject *entities)
 {
     struct ArrowArrayStream stream;
@@ -30,9 +41,10 @@ static bool start(training_object *self, tiffin_training_options options, PyObje
 
 PyObject *tf_store_train(PyObject *self, PyObject *arguments, PyObject *keywords)
 {
-    static char *names[] = {
-        "selection", "full_names", "filter_by_created", "meter", "start", "end", "stream", "path",
-        "sql",       NULL};
+    static char *names[] = {"selection", "full_names", "filter_by_created",
+                            "meter",     "start",      "end",
+                            "as_of",     "stream",     "path",
+                            "sql",       NULL};
     PyObject *selection;
     PyObject *meter;
     PyObject *first;
@@ -41,19 +53,17 @@ PyObject *tf_store_train(PyObject *self, PyObject *arguments, PyObject *keywords
     int full_names;
     int filter_by_created;
     tiffin_training_options options = {0};
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OppOOO|Oys", names, &selection,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OppOOOz|Oys", names, &selection,
                                      &full_names, &filter_by_created, &meter, &first, &last,
-                                     &stream, &options.entity_file, &options.entity_sql))
+                                     &options.as_of, &stream, &options.entity_file,
+                                     &options.entity_sql))
         return NULL;
     options.filter_by_created_timestamp = filter_by_created;
     options.progress = tf_progress(meter);
 
-    training_object *training = (training_object *)PyType_GenericAlloc(tf_python.training_type, 0);
+    training_object *training = training_new(self, meter);
     if (training == NULL)
         return NULL;
-    training->store = Py_NewRef(self);
-    training->meter = Py_NewRef(meter);
-    training->process = getpid();
 
     tf_scratch scratch = {0};
     tiffin_time times[2];
@@ -63,6 +73,34 @@ PyObject *tf_store_train(PyObject *self, PyObject *arguments, PyObject *keywords
                    start(training, options, stream);
     tf_scratch_free(&scratch);
     if (started)
+        return (PyObject *)training;
+    Py_DECREF((PyObject *)training);
+    return NULL;
+}
+
+PyObject *tf_store_retrieve(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"view", "as_of", "start", "end", "meter", NULL};
+    PyObject *first;
+    PyObject *last;
+    PyObject *meter;
+    tiffin_time times[2];
+    tiffin_retrieve_options options = {0};
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "szOOO", names, &options.view,
+                                     &options.as_of, &first, &last, &meter) ||
+        !tf_time_from_python(first, &times[0], &options.start) ||
+        !tf_time_from_python(last, &times[1], &options.end))
+        return NULL;
+    options.progress = tf_progress(meter);
+
+    training_object *training = training_new(self, meter);
+    if (training == NULL)
+        return NULL;
+    tiffin_store *store = ((tf_store_object *)self)->store;
+    tiffin_error error;
+    tiffin_status status;
+    TF_UNLOCKED(status = tiffin_retrieve(store, &options, &training->training, &error));
+    if (tf_check(status, &error))
         return (PyObject *)training;
     Py_DECREF((PyObject *)training);
     return NULL;

@@ -2,16 +2,20 @@
 
 from typing import TYPE_CHECKING
 
+from tiffin.commit import Commit
 from tiffin.data_source import FileSource, PushMode, PushSource, RequestSource
 from tiffin.entity import Entity
 from tiffin.feature_logging import FileLoggingDestination, LoggingConfig
 from tiffin.feature_service import FeatureService
 from tiffin.feature_view import FeatureView
 from tiffin.field import Field
+from tiffin.job import Job
 from tiffin.labeling import ConflictPolicy, LabelView
 from tiffin.on_demand_feature_view import OnDemandFeatureView, on_demand_feature_view
 from tiffin.project import Project
 from tiffin.repo_config import RepoConfig
+from tiffin.schema import Schema
+from tiffin.task import Task
 from tiffin.value_type import ValueType
 
 if TYPE_CHECKING:
@@ -30,6 +34,7 @@ else:
 
 
 __all__ = [
+    "Commit",
     "ConflictPolicy",
     "Entity",
     "FeatureService",
@@ -38,6 +43,7 @@ __all__ = [
     "Field",
     "FileLoggingDestination",
     "FileSource",
+    "Job",
     "LabelView",
     "LoggingConfig",
     "OnDemandFeatureView",
@@ -46,6 +52,8 @@ __all__ = [
     "PushSource",
     "RepoConfig",
     "RequestSource",
+    "Schema",
+    "Task",
     "ValueType",
     "__version__",
     "on_demand_feature_view",

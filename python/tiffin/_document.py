@@ -12,7 +12,16 @@ from tiffin.project import Project
 def document(
     objects: Iterable[Definition], repo_path: str | None = None
 ) -> dict[str, list[JsonObject]]:
-    """Holds `objects` and all that they refer to, each once.
+    sections: dict[str, list[JsonObject]] = {}
+    for item in with_dependencies(objects, repo_path):
+        sections.setdefault(item._kind, []).append(item._to_json())
+    return sections
+
+
+def with_dependencies(
+    objects: Iterable[Definition], repo_path: str | None = None
+) -> list[Definition]:
+    """`objects` and all that they refer to, each once.
 
     A `Project` adds nothing, since the configuration names the project.
     """
@@ -32,11 +41,7 @@ def document(
                 "give each a name of its own"
             )
         pending += [(dependency, False) for dependency in item._dependencies()]
-
-    sections: dict[str, list[JsonObject]] = {}
-    for item in found.values():
-        sections.setdefault(item._kind, []).append(item._to_json())
-    return sections
+    return list(found.values())
 
 
 def checked(item: object) -> Definition:

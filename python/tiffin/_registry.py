@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from tiffin import _native, errors
 from tiffin._definition import Definition, JsonObject, Tags
 from tiffin.base_feature_view import BaseFeatureView
+from tiffin.commit import Version, _version_text
 from tiffin.data_source import DataSource
 from tiffin.entity import Entity
 from tiffin.feature_service import FeatureService
@@ -30,6 +31,7 @@ class RegistryReader:
     objects that have all of the labels, or all of the pairs, that it lists.
     """
 
+    _history: _native.History
     _native: _native.Store
     project: str
 
@@ -42,8 +44,18 @@ class RegistryReader:
     def get_data_source(self, name: str) -> DataSource:
         return self._get(DataSource, name)
 
-    def get_feature_view(self, name: str, allow_registry_cache: bool = False) -> FeatureView:
-        return self._get(FeatureView, name)
+    def get_feature_view(
+        self, name: str, allow_registry_cache: bool = False, *, version: Version | None = None
+    ) -> FeatureView:
+        """With a `version`, the view as it was then, which pins `retrieve` and training."""
+        if not isinstance(allow_registry_cache, bool):
+            raise TypeError('give the version by keyword, such as version="1.1"')
+        if version is None or version == "latest":
+            return self._get(FeatureView, name)
+        found = self._view_version(name, _version_text(name, version))
+        view = self._build(FeatureView, found["definition"])
+        view._pinned_version = view.projection.version = found["version"]
+        return view
 
     def get_label_view(self, name: str, allow_registry_cache: bool = False) -> LabelView:
         view = self.get_feature_view(name)
@@ -97,6 +109,9 @@ class RegistryReader:
 
     def list_projects(self, allow_cache: bool = False, tags: Tags | None = None) -> list[Project]:
         return self._list(Project, tags)
+
+    def _view_version(self, name: str, version: str | None) -> JsonObject:
+        return dict(json.loads(self._history.view_version(name, version)))
 
     def _get_projected_view(self, projection: JsonObject) -> BaseFeatureView:
         view: BaseFeatureView

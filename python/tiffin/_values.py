@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import json
+import math
 import sys
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta, timezone
@@ -49,6 +50,44 @@ def timestamp(count: int) -> datetime:
 
         return pd.Timestamp(count, tz=timezone.utc)
     return _EPOCH + microseconds * _MICROSECOND
+
+
+def optional_timestamp(text: str | None) -> datetime | None:
+    return None if text is None else timestamp(nanoseconds(text))
+
+
+def time_text(time: Time) -> str:
+    """RFC 3339, without loading the library, which a file of definitions has no need of."""
+    seconds, fraction = divmod(nanoseconds(time), 10**9)
+    return f"{(_NAIVE_EPOCH + timedelta(seconds=seconds)).isoformat()}.{fraction:09}Z"
+
+
+def to_json(value: Any) -> Any:
+    """A value as plain JSON, from which the library reads it back as its column's type."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [to_json(item) for item in value]
+    if isinstance(value, dict):
+        return {name: to_json(item) for name, item in value.items()}
+    if isinstance(value, bytes):
+        return _bytes_as_text(value)
+    kind, payload = to_native(value)
+    if kind == _TIMESTAMP:
+        return time_text(value)
+    return str(from_native(kind, payload)) if kind == _DATE else to_json(payload)
+
+
+def _bytes_as_text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise InvalidError(
+            "JSON cannot carry bytes that are not UTF-8; pass them in an Arrow table to ingest, "
+            "or to write_to_online_store"
+        ) from None
 
 
 def to_native(value: Any) -> tuple[int, Any]:

@@ -35,6 +35,14 @@ class FunctionError(TiffinError):
     """An on-demand view failed. What its function raised is the `__cause__`."""
 
 
+class JobError(TiffinError):
+    """A job that was waited for has failed."""
+
+
+class JobCancelledError(JobError):
+    """A job that was waited for was cancelled."""
+
+
 class ExpiredFeaturesWarning(UserWarning):
     """Online values came back null because they are past their view's TTL."""
 

@@ -14,13 +14,16 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypedDict
 
 from tiffin import _native, _tables
 from tiffin._definition import Definition, given
-from tiffin._document import checked, document
+from tiffin._document import checked, document, with_dependencies
 from tiffin._progress import Meter
-from tiffin._registry import RegistryReader
+from tiffin._store_history import StoreHistory
 from tiffin._values import Time, nanoseconds, optional_nanoseconds
+from tiffin.base_feature_view import BaseFeatureView
+from tiffin.commit import AsOf, _as_of_text
 from tiffin.data_source import PushMode
 from tiffin.errors import ExpiredFeaturesWarning, InvalidError, UnsupportedError
 from tiffin.feature_service import FeatureService
+from tiffin.feature_view import FeatureView
 from tiffin.online_response import OnlineResponse, Vectors
 from tiffin.project import Project
 from tiffin.repo_config import RepoConfig
@@ -75,7 +78,7 @@ def _lacking(name: str, way_out: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-class FeatureStore(RegistryReader):
+class FeatureStore(StoreHistory):
     """A repository's registry and stores. Share it between threads, fork with it, or pickle it.
 
     The settings come from `config`, or `fs_yaml_file`, or else feature_store.yaml in `repo_path`,
@@ -104,6 +107,8 @@ class FeatureStore(RegistryReader):
         )
         weakref.finalize(self, self._native.flush)  # Python may exit without freeing the store.
         self.config = RepoConfig(**{"offline_store": "file", **json.loads(self._native.config())})
+        self._history = _native.History(self._native)
+        self._folder = folder
         self.project = self.config.project
         self._warned_views: set[str] = set()
 
@@ -119,13 +124,13 @@ class FeatureStore(RegistryReader):
     def repo_path(self) -> Path:
         from pathlib import Path
 
-        return Path(self._arguments[0])
+        return Path(self._folder)
 
     def __reduce__(self) -> tuple[type[FeatureStore], tuple[object, ...]]:
         return type(self), self._arguments
 
     def __repr__(self) -> str:
-        return f"FeatureStore(repo_path={self._arguments[0]!r})"
+        return f"FeatureStore(repo_path={self._folder!r})"
 
     # ---- Definitions
 
@@ -138,11 +143,13 @@ class FeatureStore(RegistryReader):
         no_promote: bool = False,
         *,
         skip_source_validation: bool = False,
+        reason: str | None = None,
     ) -> list[Change]:
         """Stores `objects` and what they refer to, all or none, and returns what changed.
 
         With no arguments it applies the repository's files, as `tiffin apply` does. As in Feast,
-        deleting takes `partial=False`. Views are always validated.
+        deleting takes `partial=False`. Views are always validated. `reason` is recorded with each
+        major version that this starts.
         """
         if no_promote:
             raise UnsupportedError(
@@ -151,8 +158,13 @@ class FeatureStore(RegistryReader):
         deleted = _definitions(objects_to_delete)
         if deleted and partial:
             raise InvalidError("objects_to_delete takes effect only with partial=False")
-        text = None if objects is objects_to_delete is None else self._document(objects, deleted)
-        return self._apply(text, skip_source_validation=skip_source_validation)
+        added = _definitions(objects)
+        text = None if objects is objects_to_delete is None else self._document(added, deleted)
+        changes = self._apply(text, reason, skip_source_validation=skip_source_validation)
+        for item in (*added, *with_dependencies(added)):
+            if isinstance(item, FeatureView):
+                item._bound_store = self
+        return changes
 
     def plan(
         self,
@@ -192,10 +204,15 @@ class FeatureStore(RegistryReader):
         return json.dumps(document(added, os.fspath(self.repo_path)) | given(delete=deletions))
 
     def _apply(
-        self, text: str | None, *, dry_run: bool = False, skip_source_validation: bool
+        self,
+        text: str | None,
+        reason: str | None = None,
+        *,
+        dry_run: bool = False,
+        skip_source_validation: bool,
     ) -> list[Change]:
         with Meter() as meter:
-            changes = self._native.apply(text, dry_run, skip_source_validation, meter)
+            changes = self._native.apply(text, reason, dry_run, skip_source_validation, meter)
         return list(json.loads(changes))
 
     # ---- Training
@@ -203,25 +220,31 @@ class FeatureStore(RegistryReader):
     def get_historical_features(
         self,
         entity_df: ArrowStream | pl.LazyFrame | FilePath | None = None,
-        features: Features = (),
+        features: Features | BaseFeatureView | Sequence[BaseFeatureView | str] = (),
         full_feature_names: bool = False,
         start_date: Time | None = None,
         end_date: Time | None = None,
         filter_by_created_timestamp: bool = False,
+        *,
+        as_of: AsOf | None = None,
     ) -> RetrievalJob:
         """Joins each entity row to the features as they were at its time.
 
         `entity_df` is a table, a file's path or a DuckDB SELECT statement. Leave it out to get the
         views' own rows from `start_date` to `end_date`, both included.
         `filter_by_created_timestamp` hides rows that were created after the entity row's time.
+
+        `features` may also hold views, pinned or not. `as_of` takes the history that views own as
+        it was at a commit or a time.
         """
         start = functools.partial(
             self._native.train,
-            _selection(features),
+            _training_selection(features),
             full_feature_names,
             filter_by_created_timestamp,
             start=optional_nanoseconds(start_date),
             end=optional_nanoseconds(end_date),
+            as_of=_as_of_text(as_of),
         )
         return RetrievalJob(start, entity_df)
 
@@ -391,6 +414,14 @@ def _definitions(objects: Definition | Iterable[Definition] | None) -> list[Defi
     if objects is None:
         return []
     return [checked(item) for item in (objects if isinstance(objects, Iterable) else [objects])]
+
+
+def _training_selection(features: Any) -> tuple[str, ...] | str | bytes:
+    if isinstance(features, BaseFeatureView):
+        features = [features]
+    if isinstance(features, Sequence) and any(isinstance(f, BaseFeatureView) for f in features):
+        features = FeatureService(name="request", features=features)
+    return _selection(features)
 
 
 def _selection(features: Features) -> tuple[str, ...] | str | bytes:

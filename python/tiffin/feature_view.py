@@ -7,24 +7,36 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from tiffin._definition import Definition, JsonObject, Tags, given, picked
+from tiffin._view_history import ViewHistory
 from tiffin.base_feature_view import BaseFeatureView
 from tiffin.data_source import DataSource, FileSource, PushSource
 from tiffin.entity import Entity
+from tiffin.errors import InvalidError
 from tiffin.field import Field
+from tiffin.schema import Schema
 
 if TYPE_CHECKING:
     from tiffin.feature_store import FeatureStore
 
 
-class FeatureView(BaseFeatureView):
-    """Typed fields under a key, with their history in a source.
+class FeatureView(BaseFeatureView, ViewHistory):
+    """Typed fields under a key, with their history in a source, or ingested, or derived by `sql`.
 
     With no `entities` it joins on time alone. With no features in `schema`, every other column of
     the source is one. A `ttl` of zero or None means that values never expire. `batch_source` and
-    `stream_source` are the old names of `source`.
+    `stream_source` are the old names of `source`. `primary_key` and the arguments about time are
+    for a view with no source, and name fields of `schema`.
     """
 
     _kind = "feature_views"
+    _IN_PLACE_OF_SOURCE = (
+        "primary_key",
+        "timestamp_field",
+        "created_timestamp_column",
+        "static",
+        "sql",
+        "inputs",
+    )
 
     def __init__(
         self,
@@ -33,6 +45,12 @@ class FeatureView(BaseFeatureView):
         source: DataSource | None = None,
         schema: Sequence[Field] | None = None,
         entities: Sequence[Entity | str] | None = None,
+        primary_key: Sequence[str] | None = None,
+        timestamp_field: str | None = None,
+        created_timestamp_column: str | None = None,
+        static: bool = False,
+        sql: str | None = None,
+        inputs: Sequence[FeatureView | str] | None = None,
         ttl: timedelta | None = timedelta(0),
         online: bool = True,
         offline: bool = False,
@@ -54,11 +72,26 @@ class FeatureView(BaseFeatureView):
         members = self._list_of("entities", entities, Entity, str)
         self._entities = [entity for entity in members if isinstance(entity, Entity)]
         self.entities = [entity if isinstance(entity, str) else entity.name for entity in members]
+        self.primary_key = self._list_of("primary_key", primary_key, str)
         self.join_keys = [key for entity in self._entities for key in entity.join_keys]
+        self.join_keys += self.primary_key
+        self.timestamp_field = timestamp_field or ""
+        self.created_timestamp_column = created_timestamp_column or ""
+        self.static = static
+
+        parents = self._list_of("inputs", inputs, FeatureView, str)
+        self._inputs = [view for view in parents if isinstance(view, FeatureView)]
+        self.inputs = [view if isinstance(view, str) else view.name for view in parents]
+        self.sql = sql or ""
 
         fields = self._list_of("schema", schema, Field)
         self.entity_columns = [field for field in fields if field.name in self.join_keys]
-        features = [field for field in fields if field.name not in self.join_keys]
+        times = (self.timestamp_field, self.created_timestamp_column)
+        self._time_columns = [
+            field for field in fields if field.name in times and field.name not in self.join_keys
+        ]
+        self._positions = {field.name: position for position, field in enumerate(fields)}
+        features = [field for field in fields if field.name not in (*self.join_keys, *times)]
         super().__init__(name, features, description, owner, tags, attrs)
         self.attrs.update(given(org=org))
 
@@ -81,6 +114,10 @@ class FeatureView(BaseFeatureView):
             raise self._refuse("mode", "put the transformation in an on-demand view")
         if not enabled:
             raise self._refuse("enabled=False", "remove the view, or set online=False")
+        if version != "latest":
+            raise self._refuse(
+                f"version={version!r}", "read an old one with get_feature_view(name, version=)"
+            )
         if ttl is not None and not isinstance(ttl, timedelta):
             raise TypeError(f"FeatureView {name!r}: ttl must be a timedelta, not {ttl!r}")
 
@@ -89,11 +126,19 @@ class FeatureView(BaseFeatureView):
         self.online = online
         self.offline = offline
         self.enable_validation = enable_validation
-        self.version = version
 
     @property
-    def schema(self) -> list[Field]:
-        return [*self.entity_columns, *self.features]
+    def schema(self) -> Schema:
+        """Like `version`, it follows the registry if the view has a store, no source and no pin."""
+        if self._bound_store is None or self.source or self._pinned_version:
+            return self._own_schema()
+        return self._bound_store.get_feature_view(self.name)._own_schema()
+
+    def _own_schema(self) -> Schema:
+        fields = Schema([*self.entity_columns, *self._time_columns, *self.features])
+        if self.source is None:  # Its rows are retrieved in this order.
+            fields.sort(key=lambda field: self._positions.get(field.name, len(self._positions)))
+        return fields
 
     @property
     def stream_source(self) -> PushSource | None:
@@ -104,32 +149,40 @@ class FeatureView(BaseFeatureView):
         return self.source.batch_source if isinstance(self.source, PushSource) else self.source
 
     def _dependencies(self) -> Sequence[Definition]:
-        return [*self._entities, *([self.source] if self.source else [])]
+        if self._pinned_version:  # Applying it would bring its old definition back.
+            raise InvalidError(
+                f"view {self.name!r} is pinned to version {self._pinned_version}, so it is only "
+                "for reading; get it with no version to apply it"
+            )
+        return [*self._entities, *self._inputs, *([self.source] if self.source else [])]
 
     def _to_json(self) -> JsonObject:
         seconds = self.ttl.total_seconds() if self.ttl else 0.0
         return {
             **super()._to_json(),
             "entities": self.entities,
-            "schema": [field._to_json() for field in self.schema],
+            "schema": self._own_schema()._to_json(),
             "online": self.online,
             **given(
                 source=self.source and self.source.name,
                 ttl=int(seconds) if seconds.is_integer() else seconds,
                 offline=self.offline,
                 enable_validation=self.enable_validation,
-                version=self.version != "latest" and self.version,
             ),
+            **given(**{key: getattr(self, key) for key in self._IN_PLACE_OF_SOURCE}),
         }
 
     @classmethod
     def _from_json(cls, data: JsonObject, store: FeatureStore) -> FeatureView:
         from tiffin.labeling import LabelView  # A subclass, so it cannot be imported sooner.
 
-        return (LabelView if data.get("label_view") else FeatureView)(
-            **picked(data, "online", "offline", "enable_validation", "version"),
+        own = () if data.get("source") else cls._IN_PLACE_OF_SOURCE
+        view = (LabelView if data.get("label_view") else FeatureView)(
+            **picked(data, "online", "offline", "enable_validation", *own),
             entities=[store.get_entity(name) for name in data.get("entities", [])],
             source=store.get_data_source(data["source"]) if data.get("source") else None,
             schema=[Field._from_json(field) for field in data.get("schema", [])],
             ttl=timedelta(seconds=data.get("ttl") or 0),
         )
+        view._bound_store = store
+        return view

@@ -13,6 +13,7 @@ class FeatureViewProjection:
         self.name = name
         self.features = features
         self.desired_features: list[str] = []
+        self.version: str | None = None
         self.name_alias: str | None = None
         self.join_key_map: dict[str, str] = {}
 
@@ -21,7 +22,7 @@ class FeatureViewProjection:
 
     def _to_json(self) -> JsonObject:
         return given(
-            view=self.name,
+            view=f"{self.name}@{self.version}" if self.version else self.name,
             features=self.desired_features,
             alias=self.name_alias,
             join_key_map=self.join_key_map,
