@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tiffin import _values
-from tiffin._definition import JsonObject
+from tiffin._definition import JsonObject, given
 from tiffin.errors import InvalidError
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(NamedTuple):
     """One version of a view, and what made it.
 
     Of an ingest's `rows_read`, `added` were new; the others were `duplicates`, `out_of_range`, or
@@ -35,15 +33,15 @@ class Commit:
     reason: str | None = None
     reverts: str | None = None
     reverted_by: str | None = None
-    statistics: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False, hash=False)
+    statistics: dict[str, dict[str, Any]] | None = None
 
     def __repr__(self) -> str:
-        shown = (f.name for f in fields(self) if f.repr and getattr(self, f.name) != f.default)
-        return f"Commit({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        shown = given(**self._replace(statistics=None)._asdict())
+        return f"Commit({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
     @classmethod
     def _from_json(cls, data: JsonObject) -> Commit:
-        known = {f.name: data[f.name] for f in fields(cls) if data.get(f.name) is not None}
+        known = {name: data[name] for name in cls._fields if data.get(name) is not None}
         known["time"] = _values.optional_timestamp(data["time"])
         return cls(**known)
 

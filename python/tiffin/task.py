@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from tiffin import _values
 from tiffin._definition import JsonObject
@@ -14,8 +13,7 @@ if TYPE_CHECKING:
     from tiffin import _native
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """A task as it was when it was listed.
 
     After more than `allowed_failures` in a row, a schedule is `paused` until it is edited.
@@ -36,7 +34,7 @@ class Task:
 
     @classmethod
     def _from_json(cls, data: JsonObject) -> Task:
-        known = {f.name: data[f.name] for f in fields(cls) if data.get(f.name) is not None}
+        known = {name: data[name] for name in cls._fields if data.get(name) is not None}
         for name in ("start", "end", "next_run"):
             known[name] = _values.optional_timestamp(data.get(name))
         return cls(**known)
