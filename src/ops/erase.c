@@ -8,6 +8,7 @@
 #include "offline/rewrite.h"
 #include "ops/load.h"
 #include "ops/repair.h"
+#include "registry/jobs.h"
 
 typedef struct {
     tf_erasure base;
@@ -264,6 +265,8 @@ static tiffin_status erase(void *context, tiffin_error *error)
         TF_TRY(online->ops->compact(online, erasure->catalog, erasure->catalog->revision,
                                     &erasure->task, &files, &bytes, error));
     TF_TRY(tf_erase_from_logs(erasure, error));
+    for (size_t i = 0; i < e->key_count; i++)
+        TF_TRY(tf_jobs_forget(store->registry, erasure->keys[i], error));
     TF_TRY(tf_registry_exports(store->registry, &exports, error));
     for (size_t i = 0; i < json_array_size(exports); i++)
         TF_TRY(tf_erase_name_files(

@@ -170,6 +170,17 @@ tiffin_status tf_job_ask_to_stop(tf_registry *registry, int64_t id, tiffin_error
     return TIFFIN_OK;
 }
 
+tiffin_status tf_jobs_forget(tf_registry *registry, const char *text, tiffin_error *error)
+{
+    tf_transaction t = tf_transaction_begin(registry, TF_TO_FORGET, error);
+    tf_execute(&t,
+               "UPDATE jobs SET record = json_set(record, '$.error', "
+               "'its error was removed, since it may have quoted an erased key') "
+               "WHERE project = ?1 AND instr(json_extract(record, '$.error'), ?2)",
+               "s", text);
+    return tf_transaction_end(&t);
+}
+
 /* ---- Tasks ---- */
 
 tiffin_status tf_tasks_read(tf_registry *registry, const char *name, json_t **out,

@@ -17,6 +17,8 @@ tiffin_status tf_job_end(tf_registry *registry, int64_t id, json_t *outcome, tf_
 tiffin_status tf_job_read(tf_registry *registry, int64_t id, json_t **out, tiffin_error *error);
 tiffin_status tf_jobs_read(tf_registry *registry, json_t **out, tiffin_error *error);
 tiffin_status tf_job_ask_to_stop(tf_registry *registry, int64_t id, tiffin_error *error);
+/* Destroys the errors that quote `text`. */
+tiffin_status tf_jobs_forget(tf_registry *registry, const char *text, tiffin_error *error);
 
 /* A list of every task, or of the one of that name if there is one. */
 tiffin_status tf_tasks_read(tf_registry *registry, const char *name, json_t **out,
