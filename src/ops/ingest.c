@@ -13,7 +13,6 @@ enum { BAD_ROWS_SHOWN = 5 };
 typedef struct {
     tf_cursor base;
     tf_input input;
-    tf_task *task;
     tf_checks checks;
     tiffin_time start, end;
     json_t *record;
@@ -55,7 +54,7 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
     admitting *a = (admitting *)base;
     do {
         tf_arena_reset(scratch);
-        TF_TRY(tf_task_check(a->task, error));
+        TF_TRY(tf_task_check(a->input.task, error));
         TF_TRY(a->input.base.next(&a->input.base, scratch, out, error));
         for (size_t row = 0; row < out->rows; row++) {
             tiffin_time event = out->ranks[row].event;
@@ -108,7 +107,6 @@ static tiffin_status ingest_kept(tf_keeper *k, const tiffin_ingest_options *opti
 {
     json_auto_t *record = json_object();
     admitting a = {{next_admitted},
-                   .task = k->reader.task,
                    .start = options->start ? *options->start : INT64_MIN,
                    .end = options->end ? *options->end : INT64_MAX,
                    .record = record};

@@ -174,6 +174,7 @@ static tiffin_status next_of_input(tf_cursor *base, tf_arena *scratch, tf_chunk 
         TF_TRY(tf_table_chunk(&input->table, input->shape, input->next_row, scratch, out, error));
     input->chunk_start = input->table.first_row + input->next_row;
     input->next_row += out->rows;
+    tf_task_advance(input->task, out->rows);
     return TIFFIN_OK;
 }
 
@@ -205,6 +206,7 @@ tiffin_status tf_input_start(tf_input *input, tf_reader *reader, const tf_shape 
 {
     input->base.next = next_of_input;
     input->shape = shape;
+    input->task = reader->task;
     if (input->given->path != NULL)
         return start_files(input, reader, error);
     return input->ignore_extra_columns

@@ -15,6 +15,7 @@ typedef struct {
     char *here;
 
     const tf_shape *shape;
+    tf_task *task;
     tf_history files; /* If it is a path; otherwise: */
     tf_cursor *file_rows;
     tiffin_rows json_rows;
