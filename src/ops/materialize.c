@@ -64,6 +64,11 @@ static tiffin_status check_request(const materializing *m, tiffin_error *error)
     for (size_t i = 0; i < options->view_count; i++) {
         const tf_view *view;
         TF_TRY(tf_catalog_need_view(m->catalog, options->views[i], &view, error));
+        if (view->keyless)
+            return tf_invalid(
+                error,
+                "view '%s' has no primary key to serve rows by; give it one in a new version",
+                view->name);
         if (!view->online)
             return tf_invalid(error, "view '%s' is not online; set its 'online' to true",
                               view->name);
