@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from tiffin import _inputs, _values, task
+from tiffin import _inputs, _tables, _values, task
 from tiffin._definition import Definition, JsonObject, given
 from tiffin._progress import Meter
 from tiffin._registry import RegistryReader
@@ -27,12 +27,15 @@ if TYPE_CHECKING:
 
 
 class EraseReport(TypedDict):
-    """`still_in` has the "path" and "kind" of each of the user's own files that holds the key."""
+    """`still_in` has the "path" and "kind" of each of the user's own files that holds the key.
+
+    One that could not be searched is also "unread".
+    """
 
     history_rows: int
     online_values: int
     log_rows: int
-    still_in: list[dict[str, str]]
+    still_in: list[dict[str, Any]]
 
 
 class StoreHistory(RegistryReader):
@@ -46,6 +49,10 @@ class StoreHistory(RegistryReader):
         self, source: Source, *, credentials: Credentials | None = None, **options: Any
     ) -> Schema:
         """The columns and types of what `ingest` would read."""
+        if isinstance(source, (list, tuple, Mapping)):  # Bare values have no types of their own.
+            import pyarrow as pa
+
+            source = pa.table(_tables.to_columns(source))
         rows = self._input(source, credentials, options)
         with Meter() as meter:
             return Schema._from_json(json.loads(self._history.extract_schema(rows, meter)))

@@ -30,6 +30,7 @@ class Commit(NamedTuple):
     removed: int = 0
     restored: int = 0
     source: str | None = None
+    path: str | None = None
     reason: str | None = None
     reverts: str | None = None
     reverted_by: str | None = None

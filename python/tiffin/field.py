@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping
 
 from tiffin._definition import Described, JsonObject, Tags, given, picked
 from tiffin._values import to_json
-from tiffin.types import FeastType, _as_type
+from tiffin.types import Bool, FeastType, Float32, Float64, Int32, Int64, _as_type
 
 
 class Field(Described):
@@ -54,4 +55,16 @@ class Field(Described):
 
     @classmethod
     def _from_json(cls, data: JsonObject) -> Field:
-        return cls(**picked(data, "dtype", "not_null", "min", "max", "values"))
+        field = cls(**picked(data, "dtype", "not_null", "min", "max", "values"))
+        if field.dtype in (Bool, Int32, Int64, Float32, Float64):
+            field.min, field.max = _unquoted(field.min), _unquoted(field.max)
+            field.values = field.values and list(map(_unquoted, field.values))
+        return field
+
+
+def _unquoted(limit: object) -> object:
+    """The registry keeps a check's limits as text, in any spelling that a source may use."""
+    try:
+        return json.loads(limit) if isinstance(limit, str) else limit
+    except ValueError:
+        return limit

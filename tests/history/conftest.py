@@ -109,7 +109,7 @@ def files_holding(store):
         return text in repr(pq.ParquetFile(file).read().to_pydict())
 
     def find(text, folder=".tiffin"):
-        # Closing a file drops this process's locks on it, so the registry is read from a copy.
+        # Closing a file drops this process's locks on it, so the online store is read from a copy.
         copy = Path("copy")
         subprocess.run(["rm", "-rf", copy], check=True)
         subprocess.run(["cp", "-r", "--sparse=always", folder, copy], check=True)
@@ -142,7 +142,7 @@ def race(start_python):
     """Has several processes evaluate one expression at the same moment, and gives their results."""
 
     def run(expression, count=2):
-        program = f"store.extract_from_source([dict(a=1)])\nprint()\ninput()\nprint({expression})"
+        program = f"store.extract_from_source('gdp.csv')\nprint()\ninput()\nprint({expression})"
         children = [start_python(program) for _ in range(count)]
         for child in children:
             assert child.stdout.readline() == "\n", child.stderr.read()

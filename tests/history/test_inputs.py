@@ -173,7 +173,7 @@ def test_each_commit_records_statistics(gdp):
     found = FeatureStore().log("gdp")[-1].statistics["gdp"]
     assert (found["nulls"], found["nans"], found["min"], found["max"]) == (1, 1, 1.0, 7.0)
     assert (found["mean"], found["stddev"]) == pytest.approx((3.0, statistics.stdev(values)))
-    assert gdp.ingest(("SE", 1, 4.0), ("DK", 1, 5.0)).statistics["gdp"]["distinct"] == 2
+    assert gdp.ingest(("SE", 1, 4.0), ("DK", 1, 5.0)).statistics["gdp"]["mean"] == 4.5
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_a_refusal_shows_the_first_bad_rows(new_gdp):
     gdp = new_gdp("gdp", checks={"max": 99_999})
     with pytest.raises(errors.InvalidError) as refusal:
         gdp.ingest(*(("NO", 1, float(n)) for n in range(90_000, 200_000)))
-    assert "100000" in str(refusal.value) and "100001" in str(refusal.value)
+    assert "row 10001:" in str(refusal.value) and "100001.0" in str(refusal.value)
     assert "199999" not in str(refusal.value)
 
 

@@ -117,7 +117,7 @@ def test_erase_removes_a_key_from_every_version_and_file(gdp, new_gdp, store, fi
     gdp.view.create_new_version(reason="new method")
     debt.ingest_online((SECRET, 3, 3.0), A)
     with pytest.raises(errors.JobError, match=SECRET):
-        new_gdp("checked", checks={"min": 0}).view.ingest_async(gdp.table((SECRET, 1, -1))).wait()
+        debt.view.ingest_async([{"country": "NO", "date": SECRET, "gdp": 1}]).wait()
     assert files_holding(SECRET)
 
     report = store.erase("country", SECRET)

@@ -109,7 +109,7 @@ def test_a_pinned_view_is_only_for_reading_history(gdp, store):
         store.apply(service)
     with pytest.raises(errors.InvalidError, match="pinned"):
         old.retrieve(as_of="1.0")
-    with pytest.raises(errors.TiffinError, match="version"):
+    with pytest.raises(errors.NotFoundError, match=r"gdp@1\.1"):
         store.get_online_features(service, [{"country": "NO"}])
 
 
