@@ -74,36 +74,47 @@ static tf_arena *arena_of(const redisReadTask *task)
     return *(tf_arena **)task->privdata;
 }
 
-static void *place(const redisReadTask *task, tf_reply reply)
+/* A zeroed reply of that type, in its place within its parent. */
+static tf_reply *place(const redisReadTask *task, int type)
 {
     tf_reply *parent = task->parent ? task->parent->obj : NULL;
-    tf_reply *out = parent ? &parent->items[task->idx] : TF_UNSET(arena_of(task), tf_reply, 1);
-    if (out != NULL)
-        *out = reply;
-    return out;
+    tf_reply *reply = parent ? &parent->items[task->idx] : TF_UNSET(arena_of(task), tf_reply, 1);
+    if (reply != NULL)
+        *reply = (tf_reply){type};
+    return reply;
 }
 
 static void *make_string(const redisReadTask *task, char *data, size_t size)
 {
-    tiffin_text text = {tf_arena_copy(arena_of(task), data, size), size};
-    return text.data ? place(task, (tf_reply){task->type, text}) : NULL;
+    char *copy = tf_arena_copy(arena_of(task), data, size);
+    tf_reply *reply = copy ? place(task, task->type) : NULL;
+    if (reply != NULL)
+        reply->text = (tiffin_text){copy, size};
+    return reply;
 }
 
 static void *make_array(const redisReadTask *task, item_count count)
 {
     tf_reply *items = TF_UNSET(arena_of(task), tf_reply, (size_t)count);
-    return items ? place(task, (tf_reply){task->type, .count = (size_t)count, .items = items})
-                 : NULL;
+    tf_reply *reply = items ? place(task, task->type) : NULL;
+    if (reply != NULL) {
+        reply->items = items;
+        reply->count = (size_t)count;
+    }
+    return reply;
 }
 
 static void *make_integer(const redisReadTask *task, long long integer)
 {
-    return place(task, (tf_reply){REDIS_REPLY_INTEGER, .integer = integer});
+    tf_reply *reply = place(task, REDIS_REPLY_INTEGER);
+    if (reply != NULL)
+        reply->integer = integer;
+    return reply;
 }
 
 static void *make_nil(const redisReadTask *task)
 {
-    return place(task, (tf_reply){REDIS_REPLY_NIL});
+    return place(task, REDIS_REPLY_NIL);
 }
 
 #if HIREDIS_MAJOR >= 1
