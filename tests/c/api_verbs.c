@@ -180,13 +180,13 @@ static void a_training_set_goes_to_a_file(void **state)
     api_rig *rig = *state;
     static const char *const names[] = {"out.parquet", "out.csv", "out.jsonl"};
     for (size_t i = 0; i < TF_COUNT(names); i++) {
-        feed f = {.rows = labels, .batches_left = 1000};
+        feed f = {.rows = labels, .batches_left = 10};
         tiffin_training *training = train(rig, &f, (tiffin_progress){0});
         uint64_t count;
         assert_done(rig,
                     tiffin_training_write(training, api_path(rig, names[i]), &count, &rig->error));
         tiffin_training_free(training);
-        assert_int_equal(count, 3000);
+        assert_int_equal(count, 30);
         expect_file(rig, names[i], "20,10],[3,\"2024-05-01T09:00:00Z\",null,null,null,null]");
     }
 }

@@ -96,7 +96,7 @@ static void instants_come_back_from_their_text(void **state)
         {-1, "1969-12-31T23:59:59.999999999Z"},
         {-1000, "1969-12-31T23:59:59.999999Z"},
         {1500000000, "1970-01-01T00:00:01.500Z"},
-        {TIFFIN_TIME_MIN, "1677-09-21T00:12:43.145224194Z"},
+        {TIFFIN_TIME_MIN, "1677-09-21T00:12:43.145224195Z"},
         {TIFFIN_TIME_MAX, "2262-04-11T23:47:16.854775806Z"},
     };
     for (size_t i = 0; i < TF_COUNT(cases); i++) {

@@ -28,7 +28,7 @@ seeded = settings(
 )
 
 LONG = "k" * 600  # Past what LMDB takes as a key.
-EARLIEST, LATEST = -(2**63) + 2, 2**63 - 2
+EARLIEST, LATEST = -(2**63) + 3, 2**63 - 2
 TEXTS = ["", " ", "NA", "null", "007", "a,b", 'say "hi"', "two\nlines", "naïve ☃", "x" * 40]
 KEYS = {
     "Int64": [0, 1, -1, 2**53, 2**53 + 1, 2**63 - 1, -(2**63)],
