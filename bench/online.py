@@ -72,7 +72,7 @@ def embedded(setting: Setting) -> Stores:
 
 
 @contextmanager
-def on_redis(setting: Setting, core: int | None = None) -> Iterator[Stores]:
+def on_redis(setting: Setting, core: int | None = None) -> Iterator[tuple[Stores, servers.Redis]]:
     """Both read the same keys, which Tiffin wrote."""
     with servers.redis(setting.work, core) as redis:
         stores = {
@@ -82,4 +82,4 @@ def on_redis(setting: Setting, core: int | None = None) -> Iterator[Stores]:
             for product in (TIFFIN, FEAST)
         }
         TIFFIN.materialize(stores[TIFFIN])
-        yield stores
+        yield stores, redis

@@ -98,7 +98,7 @@ def during_materialize(
 
 def run(setting: Setting) -> Iterator[Row]:
     yield from beside_feast(setting, "embedded", online.embedded(setting), 100)
-    with online.on_redis(setting, servers.OTHER_CORE) as stores:
+    with online.on_redis(setting, servers.OTHER_CORE) as (stores, _):
         yield from beside_feast(setting, "Redis", stores, 20)
     yield during_materialize(setting, "p99 while the server materializes", by_the_server)
     yield during_materialize(setting, "p99 while the command materializes", by_the_command)

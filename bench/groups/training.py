@@ -102,7 +102,7 @@ def beside_engines(work: str, case: Case, engines: dict[str, Worker]) -> Iterato
         # runs again. Several views are the same job several times, so they run once.
         forms = ranked_forms(case, engine)[: 2 if case.views == 1 else 1]
         runs = {form: case.by_engine(engine, form) for form in reversed(forms)}
-        turns.append(race(ours, case.setting.rounds(2)))
+        turns.append(race(ours, 1))
         best = min(runs, key=lambda form: runs[form].wall)
         again = [case.by_engine(engine, best)] if case.views == 1 else []
         peers[name] = best, fastest(runs[best], *again)
