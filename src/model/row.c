@@ -57,6 +57,38 @@ void tf_row_encode(const tf_layout *layout, const tf_vector *vectors, size_t row
     }
 }
 
+bool tf_rows_are_dense(const tf_layout *layout, const tf_vector *vectors, size_t rows)
+{
+    uint8_t present = UINT8_MAX;
+    for (size_t i = 0; i < layout->count; i++) {
+        const uint8_t *validity = vectors[i].validity;
+        if (tf_kind_width(layout->slots[i].kind) < 4 || vectors[i].data == NULL)
+            return false;
+        for (size_t at = 0; validity != NULL && at < rows / 8; at++)
+            present &= validity[at];
+        if (validity != NULL && rows % 8 != 0)
+            present &= (uint8_t)(validity[rows / 8] | UINT8_MAX << rows % 8);
+    }
+    return present == UINT8_MAX;
+}
+
+void tf_row_encode_dense(const tf_layout *layout, const tf_vector *vectors, size_t row,
+                         char *restrict out)
+{
+    size_t count = layout->count;
+    *out++ = (char)(count & 0xFF);
+    *out++ = (char)(count >> 8);
+    for (size_t first = 0; first < count; first += 8)
+        *out++ = (char)((1U << TF_MIN(count - first, 8)) - 1);
+    for (size_t i = 0; i < count; i++) {
+        const char *data = vectors[i].data;
+        if (tf_kind_width(layout->slots[i].kind) == 8)
+            out = mempcpy(out, data + row * 8, 8);
+        else
+            out = mempcpy(out, data + row * 4, 4);
+    }
+}
+
 tiffin_status tf_row_from_values(const tf_layout *layout, const tiffin_value *values,
                                  tf_arena *arena, tiffin_text *out, tiffin_error *error)
 {

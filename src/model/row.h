@@ -36,7 +36,12 @@ static inline size_t tf_row_header_size(size_t slot_count)
 size_t tf_row_size(const tf_layout *layout, const tf_vector *vectors, size_t row);
 void tf_row_encode(const tf_layout *layout, const tf_vector *vectors, size_t row, char *out);
 
-/* The same from values, one for each slot, each null or of its slot's kind. */
+/* Whether every slot has four or eight bytes, and none of the first `rows` values is null. Such
+ * rows may be written by tf_row_encode_dense, which gives the same bytes sooner. */
+bool tf_rows_are_dense(const tf_layout *layout, const tf_vector *vectors, size_t rows);
+void tf_row_encode_dense(const tf_layout *layout, const tf_vector *vectors, size_t row, char *out);
+
+/* A row from values, one for each slot, each null or of its slot's kind. */
 tiffin_status tf_row_from_values(const tf_layout *layout, const tiffin_value *values,
                                  tf_arena *arena, tiffin_text *out, tiffin_error *error);
 

@@ -164,8 +164,21 @@ static char *room_for_row(tf_kept_row *kept, size_t size, tf_arena *arena)
     return kept->data;
 }
 
+static bool keep_row(const tf_layout *layout, const tf_chunk *chunk, size_t row, char *place,
+                     tf_arena *arena)
+{
+    if (layout->varies) {
+        place =
+            room_for_row((tf_kept_row *)place, tf_row_size(layout, chunk->features, row), arena);
+        if (place == NULL)
+            return false;
+    }
+    tf_row_encode(layout, chunk->features, row, place);
+    return true;
+}
+
 static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candidates, size_t count,
-                       tf_arena *arena)
+                       bool dense, tf_arena *arena)
 {
     bool whole = true;
     for (const candidate *c = candidates; c < candidates + count; c++) {
@@ -181,12 +194,10 @@ static bool take_seats(kernel *k, const tf_chunk *chunk, const candidate *candid
         tiffin_time best = lock(stop);
         if (rank->event > best ||
             tf_rank_compare(rank, &(tf_rank){best, taken->created, taken->sequence}) > 0) {
-            char *row = k->layout.varies
-                            ? room_for_row((tf_kept_row *)taken->row,
-                                           tf_row_size(&k->layout, chunk->features, c->row), arena)
-                            : taken->row;
-            if ((whole = row != NULL))
-                tf_row_encode(&k->layout, chunk->features, c->row, row);
+            if (dense)
+                tf_row_encode_dense(&k->layout, chunk->features, c->row, taken->row);
+            else
+                whole = keep_row(&k->layout, chunk, c->row, taken->row, arena);
             best = rank->event;
             taken->created = rank->created;
             taken->sequence = rank->sequence;
@@ -203,12 +214,12 @@ static tiffin_status compete(void *context, tf_chunk *chunk, size_t worker, tf_a
     kernel *k = context;
     tf_arena arena = k->kept_rows[worker]; /* A copy, as its neighbours share its cache line. */
     size_t held = arena.held;
-    bool whole = true;
+    bool whole = true, dense = tf_rows_are_dense(&k->layout, chunk->features, chunk->rows);
     for (size_t from = 0; from < chunk->rows && whole; from += BLOCK) {
         candidate candidates[BLOCK];
         size_t count = find_groups(k, chunk, from, TF_MIN(from + BLOCK, chunk->rows), candidates);
         count = find_stops(k, chunk, candidates, count);
-        whole = take_seats(k, chunk, candidates, count, &arena);
+        whole = take_seats(k, chunk, candidates, count, dense, &arena);
     }
     k->kept_rows[worker] = arena;
     if (!whole)

@@ -130,6 +130,37 @@ static void rows(void **state)
     tf_arena_free(&arena);
 }
 
+static void dense_rows(void **state)
+{
+    (void)state;
+    enum { SLOTS = 17, ROWS = 11 };
+    int64_t data[SLOTS + ROWS];
+    tf_slot slots[SLOTS + 1];
+    tf_vector vectors[SLOTS + 1];
+    tf_layout layout = {slots};
+    uint8_t validity[] = {0xFF, 0x07};
+    for (size_t i = 0; i < TF_COUNT(data); i++)
+        data[i] = (int64_t)(i * UINT64_C(0x9E3779B97F4A7C15));
+    for (size_t i = 0; i < SLOTS; i++) {
+        vectors[i] =
+            (tf_vector){i % 3 ? TIFFIN_INT64 : TIFFIN_INT32, data + i, i ? NULL : validity};
+        tf_layout_add(&layout, vectors[i].kind);
+        char plain[256] = {0}, dense[256] = {0};
+        assert_true(tf_rows_are_dense(&layout, vectors, ROWS));
+        tf_row_encode(&layout, vectors, ROWS - 1, plain);
+        tf_row_encode_dense(&layout, vectors, ROWS - 1, dense);
+        assert_memory_equal(plain, dense, sizeof plain);
+    }
+    for (size_t row = 0; row < ROWS; row++) {
+        validity[row / 8] ^= (uint8_t)(1U << row % 8);
+        assert_false(tf_rows_are_dense(&layout, vectors, ROWS));
+        tf_bit_set(validity, row);
+    }
+    vectors[SLOTS] = (tf_vector){TIFFIN_BOOL, data};
+    tf_layout_add(&layout, TIFFIN_BOOL);
+    assert_false(tf_rows_are_dense(&layout, vectors, ROWS));
+}
+
 static const char *decode_key(tiffin_text bytes, tf_arena *arena)
 {
     tf_field fields[] = {{"a", tf_type_of(TIFFIN_STRING)}, {"b", tf_type_of(TIFFIN_INT64)}};
@@ -161,9 +192,8 @@ static void keys(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(tables),
-        cmocka_unit_test(endless_nesting_is_damage),
-        cmocka_unit_test(rows),
+        cmocka_unit_test(tables), cmocka_unit_test(endless_nesting_is_damage),
+        cmocka_unit_test(rows),   cmocka_unit_test(dense_rows),
         cmocka_unit_test(keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
