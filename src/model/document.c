@@ -1,4 +1,5 @@
 /* Checking definitions as users wrote them, and giving each its normal form. */
+#include "base/number.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "model/definition.h"
@@ -77,6 +78,10 @@ static tiffin_status scalar_as_text(reader *r, json_t *scalar, const char *key, 
 {
     if (json_is_array(scalar) || json_is_object(scalar))
         return tf_invalid(r->error, "'%s' must hold only text", key);
+    char digits[TF_NUMBER_TEXT_SIZE];
+    if (json_is_real(scalar)) /* jansson would make 0.10000000000000001 of 0.1. */
+        return made(r, json_stringn(digits, tf_format_double(json_real_value(scalar), digits)),
+                    out);
     tf_arena arena = {0};
     *out = json_is_string(scalar) ? json_incref(scalar) : json_string(tf_json_text(scalar, &arena));
     tf_arena_free(&arena);
