@@ -4,9 +4,9 @@
  * A version is "MAJOR.MINOR", or "MAJOR" for the last of that major version. A commit is
  *   {"view", "version", "kind": "schema" | "ingest" | "online" | "revert", "time": RFC 3339,
  *    "added", "duplicates"}
- * and, where they apply: "reason", "source", "path", "rows_read", "out_of_range", "erased" (rows
- * left out for either reason), "reverts", "reverted_by", "removed", "restored", and "statistics":
- * {feature: {"nulls", "nans", "min", "max", "mean", "stddev"}}. */
+ * and, where they apply: "reason", "source", "path", "options", "rows_read", "out_of_range",
+ * "erased" (rows left out for either reason), "reverts", "reverted_by", "removed", "restored", and
+ * "statistics": {feature: {"nulls", "nans", "min", "max", "mean", "stddev"}}. */
 #ifndef TIFFIN_HISTORY_H
 #define TIFFIN_HISTORY_H
 

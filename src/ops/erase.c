@@ -196,10 +196,15 @@ static tiffin_status name_ingested_files(erasing *e, tf_keeper *k, tiffin_error 
                    : tf_no_memory(error));
     for (size_t i = 0; i < ledger.commit_count; i++) {
         const char *path = tf_json_string(ledger.commits[i].record, "path");
-        if (path == NULL || json_object_get(seen, path) != NULL)
+        json_t *options = json_object_get(ledger.commits[i].record, "options");
+        options = options ? options : json_null();
+        if (path == NULL || json_equal(json_object_get(seen, path), options))
             continue;
-        TF_TRY(tf_json_set(seen, path, json_true(), error));
-        TF_TRY(tf_erase_name_files(&e->base, &(tf_file_source){.path = path}, "ingested", error));
+        tf_file_source source;
+        tf_file_source_parse(options, &source);
+        source.path = path;
+        TF_TRY(tf_json_set(seen, path, json_incref(options), error));
+        TF_TRY(tf_erase_name_files(&e->base, &source, "ingested", error));
     }
     return TIFFIN_OK;
 }

@@ -73,6 +73,18 @@ static tiffin_status next_admitted(tf_cursor *base, tf_arena *scratch, tf_chunk 
     return out->rows == 0 || a->bad_count > 0 ? finish(a, error) : TIFFIN_OK;
 }
 
+/* Erase reads the files again, and must find their keys as this ingest did. */
+static tiffin_status note_files(admitting *a, const char *path, tiffin_error *error)
+{
+    json_auto_t *options = json_copy(a->input.definition);
+    json_object_del(options, "name");
+    json_object_del(options, "type");
+    json_object_del(options, "path");
+    if (options == NULL || json_object_size(options) > 0)
+        TF_TRY(tf_json_set(a->record, "options", json_incref(options), error));
+    return tf_json_set(a->record, "path", json_string(path), error);
+}
+
 static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, admitting *a,
                            tf_commit_entry *commit, tiffin_error *error)
 {
@@ -91,7 +103,7 @@ static tiffin_status admit(tf_keeper *k, const tiffin_ingest_options *options, a
     if (given->path != NULL)
         TF_TRY(tf_path_absolute(arena, given->path, &path, error));
     if (given->label == NULL && path != NULL)
-        TF_TRY(tf_json_set(a->record, "path", json_string(path), error));
+        TF_TRY(note_files(a, path, error));
     if (given->label != NULL || path != NULL)
         TF_TRY(tf_json_set(a->record, "source",
                            json_string(given->label ? given->label : given->path), error));
