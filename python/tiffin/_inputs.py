@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tiffin import _tables, _values
 from tiffin._definition import JsonObject, given
 from tiffin.data_source import FileSource
+from tiffin.errors import InvalidError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +82,11 @@ def to_options(
 
 def to_json_rows(table: Any) -> str:
     columns = _tables.to_columns(_tables.collected(table))
+    for name, values in columns.items():
+        if isinstance(values, (str, bytes, Mapping)) or not isinstance(values, Sized):
+            raise TypeError(f"column {name!r} must be a list; to give one row, put it in a list")
+    if len(set(map(len, columns.values()))) > 1:
+        raise InvalidError("the columns differ in length; give each a value for every row")
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     return json.dumps(_values.to_json(rows))
 

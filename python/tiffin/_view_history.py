@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tiffin import _inputs, _tables, task
-from tiffin._definition import JsonObject
 from tiffin._progress import Meter
 from tiffin._values import Time, optional_nanoseconds
 from tiffin.commit import AsOf, Commit, Version, _as_of_text, _version_text
@@ -174,17 +173,23 @@ class ViewHistory:
         reason: str | None = None,
         *,
         primary_key: Sequence[str] | None = None,
-        **changes: Any,
+        timestamp_field: str | None = None,
+        created_timestamp_column: str | None = None,
+        static: bool | None = None,
+        sql: str | None = None,
+        inputs: Sequence[str] | None = None,
     ) -> FeatureView:
-        """Starts a major version, and returns the view as it is then.
-
-        `changes` replace other keys of the definition, such as `timestamp_field` or `sql`.
-        """
-        members: JsonObject = dict(changes)
-        if schema is not None:
-            members["schema"] = Schema(schema)._to_json()
-        if primary_key is not None:
-            members["primary_key"] = primary_key
+        """Starts a major version with what is given changed, and returns the view as it is then."""
+        changes = {
+            "schema": None if schema is None else Schema(schema)._to_json(),
+            "primary_key": primary_key,
+            "timestamp_field": timestamp_field,
+            "created_timestamp_column": created_timestamp_column,
+            "static": static,
+            "sql": sql,
+            "inputs": inputs,
+        }
+        members = {key: value for key, value in changes.items() if value is not None}
         with Meter() as meter:
             self._store._history.new_version(self.name, json.dumps(members), reason, meter)
         return self._store.get_feature_view(self.name)

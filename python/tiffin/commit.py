@@ -31,6 +31,7 @@ class Commit(NamedTuple):
     restored: int = 0
     source: str | None = None
     path: str | None = None
+    options: dict[str, Any] | None = None
     reason: str | None = None
     reverts: str | None = None
     reverted_by: str | None = None

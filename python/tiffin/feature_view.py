@@ -85,13 +85,12 @@ class FeatureView(BaseFeatureView, ViewHistory):
         self.sql = sql or ""
 
         fields = self._list_of("schema", schema, Field)
-        self.entity_columns = [field for field in fields if field.name in self.join_keys]
-        times = (self.timestamp_field, self.created_timestamp_column)
-        self._time_columns = [
-            field for field in fields if field.name in times and field.name not in self.join_keys
-        ]
+        keys = {key.lower() for key in self.join_keys}
+        times = {self.timestamp_field.lower(), self.created_timestamp_column.lower()} - keys
+        self.entity_columns = [field for field in fields if field.name.lower() in keys]
+        self._time_columns = [field for field in fields if field.name.lower() in times]
         self._positions = {field.name: position for position, field in enumerate(fields)}
-        features = [field for field in fields if field.name not in (*self.join_keys, *times)]
+        features = [field for field in fields if field.name.lower() not in keys | times]
         super().__init__(name, features, description, owner, tags, attrs)
         self.attrs.update(given(org=org))
 

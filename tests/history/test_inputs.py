@@ -111,6 +111,12 @@ def test_columns_match_in_any_letter_case(gdp):
     assert gdp.rows() == [*ROWS, ("DK", 0, 0.5)]
 
 
+def test_keys_and_times_are_named_in_any_letter_case(new_gdp):
+    gdp = new_gdp("gdp", primary_key=["COUNTRY"], timestamp_field="Date")
+    gdp.ingest(*ROWS)
+    assert ([field.name for field in gdp.view.features], gdp.trained("NO", 1)) == (["gdp"], 1.5)
+
+
 def test_two_features_that_differ_only_by_case_are_refused(gdp, store):
     with pytest.raises(errors.InvalidError, match="'city' and 'CITY'"):
         store.register("v", [Field(name=name, dtype=types.String) for name in ("city", "CITY")])
@@ -150,6 +156,13 @@ def test_a_frames_own_objects_keep_their_values(store):
         view.ingest(pd.DataFrame({"id": [1], "facts": [object()]}))
     with pytest.raises(TypeError, match="not a set"):
         view.ingest({1})
+
+
+def test_a_dict_must_hold_whole_columns(gdp):
+    with pytest.raises(TypeError, match="'country' must be a list"):
+        gdp.view.ingest({"country": "NO", "date": "2024-01-01", "gdp": 1})
+    with pytest.raises(errors.InvalidError, match="length"):
+        gdp.view.ingest({"country": ["NO"], "date": [], "gdp": []})
 
 
 def test_credentials_are_never_stored(gdp, store, files_holding, monkeypatch):
@@ -204,6 +217,13 @@ def test_a_refusal_shows_the_first_bad_rows(new_gdp):
         gdp.ingest(*(("NO", 1, float(n)) for n in range(90_000, 200_000)))
     assert "row 10001:" in str(refusal.value) and "100001.0" in str(refusal.value)
     assert "199999" not in str(refusal.value)
+
+
+def test_a_fractional_limit_bounds_a_decimal_exactly(store):
+    view = store.register("v", [Field(name="price", dtype=types.Decimal(4, 2), min=0.1)])
+    assert view.ingest({"price": ["0.10"]}).added == 1
+    with pytest.raises(errors.InvalidError, match=r"min of 0\.1$"):
+        view.ingest({"price": ["0.09"]})
 
 
 def test_checks_take_dates_and_text(store):

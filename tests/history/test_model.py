@@ -25,6 +25,7 @@ KEYS = ["k0", "k1", "k2"]
 TIMES = [datetime(2024, 1, 1, tzinfo=timezone.utc) + timedelta(days=day) for day in range(2)]
 PYTHON_TYPES = {"Int32": int, "Int64": int, "Float64": float, "String": str}
 WIDER = {"Int32": ("Int64", "Float64", "String"), "Int64": ("Float64", "String")}
+CHANGES = ["retype", "replace", "nothing"]
 
 cells = st.sampled_from([0, 1, None])
 loads = st.lists(
@@ -32,7 +33,6 @@ loads = st.lists(
     min_size=1,
     max_size=4,
 )
-schemas = st.dictionaries(st.sampled_from("ab"), st.sampled_from(list(PYTHON_TYPES)), min_size=1)
 
 
 def slot(row):
@@ -73,7 +73,7 @@ class Version:
                 winners[slot(row)] = row
         return new
 
-    def retyped(self, row, features):
+    def converted(self, row, features):
         kept = {name: row[name] for name in ("key", "at") if name in row}
         for name, dtype in features.items():
             old = self.features.get(name)
@@ -94,6 +94,7 @@ class History(RuleBasedStateMachine):
         self.versions = {"1.0": copy.deepcopy(self.now)}
         self.retrieved = {}  # Each version's rows, as they were first read.
         self.erased = set()
+        self.retyped = set()
         self.online = dict.fromkeys(KEYS)  # A key is absent while its value is not specified.
 
     def schema(self, features):
@@ -166,12 +167,21 @@ class History(RuleBasedStateMachine):
                 if held is None or self.static or row["at"] >= held["at"]:
                     self.online[row["key"]] = row
 
-    @rule(features=schemas)
-    def new_version(self, features):
+    @rule(dtype=st.sampled_from(list(PYTHON_TYPES)), change=st.sampled_from(CHANGES))
+    def new_version(self, dtype, change):
+        # A feature is retyped once at most and never comes back, so a value has only one path.
+        features = dict(self.now.features)
+        oldest = next(iter(features))
+        if change == "retype" and oldest not in self.retyped:
+            features[oldest] = dtype
+            self.retyped.add(oldest)
+        elif change != "nothing":
+            del features[oldest]
+            features[f"f{len(self.versions)}"] = dtype
         self.view.create_new_version(self.schema(features), "chance")
         self.fold()
         delivered = {
-            version: [self.now.retyped(row, features) for row in rows]
+            version: [self.now.converted(row, features) for row in rows]
             for version, rows in self.now.delivered.items()
         }
         self.now = Version(features, delivered)

@@ -187,6 +187,13 @@ def test_erase_names_the_files_that_still_hold_the_key(gdp, store):
     assert SECRET in Path("source.csv").read_text()
 
 
+def test_erase_reads_an_ingested_file_as_its_ingest_did(gdp, store):
+    Path("gdp.txt").write_text(f"land,date,gdp\n{SECRET},2024-01-01,1\n")
+    gdp.view.ingest("gdp.txt", file_format="csv", field_mapping={"land": "country"})
+    named = store.erase("country", SECRET)["still_in"]
+    assert named == [{"path": str(Path("gdp.txt").absolute()), "kind": "ingested"}]
+
+
 def test_erase_finds_a_key_that_is_part_of_a_composite_one(store):
     rows = {"user": [1, 1, 2], "item": [1, 2, 1], "score": [1.5, 2.5, 3.5]}
     view = store.register("v", store.extract_from_source(rows), ["user", "item"], static=True)

@@ -157,6 +157,25 @@ def test_a_major_version_keeps_the_values_of_a_type_that_widens(store, old, valu
     assert view.ingest({"id": [1], "value": [kept]}).duplicates == 1
 
 
+def test_a_feature_that_comes_back_has_its_old_values(gdp):
+    gdp.ingest(A)
+    schema = gdp.view.schema
+    gdp.view.create_new_version([*schema[:2], PEOPLE])
+    gdp.view.create_new_version(schema)
+    assert gdp.rows() == [A]
+
+
+def test_a_new_version_can_take_another_event_time(store, day):
+    rows = {"id": [1, 1], "sold": [day(1), day(2)], "paid": [day(9), day(8)], "price": [10, 20]}
+    view = store.register("v", store.extract_from_source(rows), ["id"], "sold")
+    view.ingest(rows)
+    store.materialize_incremental()
+    view.create_new_version(timestamp_field="paid")
+    store.materialize_incremental()
+    assert store.get_online_features(["v:price"], {"id": [1]}).to_dict()["price"] == [10]
+    assert view.ingest(rows).added == 0
+
+
 def test_as_of_rebuilds_what_was_known_across_views(gdp, new_gdp, store, day):
     debt = new_gdp("debt")
     moments = [now()]
