@@ -41,6 +41,7 @@ static tiffin_status apply(tf_call *call, const char *definitions, bool dry_run,
 {
     tiffin_apply_options options = {
         .definitions = definitions,
+        .reason = tf_flag_value(call, "reason"),
         .dry_run = dry_run,
         .skip_source_validation = tf_flag_given(call, "skip-source-validation"),
         .progress = call->progress,
@@ -67,11 +68,13 @@ static tiffin_status apply(tf_call *call, const char *definitions, bool dry_run,
 }
 
 static const tf_flag apply_flags[] = {
+    {"reason", 0, "TEXT", "Why a schema or key changes, for `tiffin log`"},
     {"skip-source-validation", 0, NULL, "Open a source only to infer what is left out"},
     {"skip-feature-view-validation",
      .refusal = "Views are always checked, since a wrong one gives wrong values. Leave it out; to "
                 "apply without the data at hand, use --skip-source-validation."},
-    {"no-promote", .refusal = "A view has one version. Apply the new one under another name."},
+    {"no-promote",
+     .refusal = "A view serves its newest version. Apply the new one under another name."},
     TF_JSON_FLAG,
     {0},
 };

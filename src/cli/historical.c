@@ -1,17 +1,13 @@
 /* The verb get-historical-features. */
 #include "cli/print.h"
-#include "cli/progress.h"
+#include "cli/result.h"
 #include "cli/selection.h"
-#include "cli/table.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { ROWS_SHOWN = 20 };
 
 static bool is_list_of_rows(const json_t *rows)
 {
@@ -68,90 +64,12 @@ static tiffin_status stage_dataframe(tf_call *call, const char *text, char path[
     return status;
 }
 
-static tiffin_status write_file(tf_call *call, tiffin_training *training, const char *path,
-                                tiffin_error *error)
-{
-    uint64_t count;
-    if (tiffin_training_write(training, path, &count, error) != TIFFIN_OK)
-        return error->status;
-    tf_progress_erase();
-    if (tf_selection_as_json(call)) {
-        printf("{\"row_count\": %" PRIu64 "}\n", count);
-    } else {
-        printf("Wrote %" PRIu64 " %s to ", count, count == 1 ? "row" : "rows");
-        tf_print_text(stdout, path);
-        putchar('\n');
-    }
-    return TIFFIN_OK;
-}
-
-static void print_records(const json_t *columns, const json_t *rows)
-{
-    size_t i, j;
-    json_t *row, *value;
-    putchar('[');
-    json_array_foreach (rows, i, row) {
-        fputs(i > 0 ? ",\n {" : "{", stdout);
-        json_array_foreach (row, j, value) {
-            fputs(j > 0 ? ", " : "", stdout);
-            tf_print_json(stdout, json_array_get(columns, j));
-            fputs(": ", stdout);
-            tf_print_json(stdout, value);
-        }
-        putchar('}');
-    }
-    puts("]");
-}
-
-static void add_row(tf_table *table, const json_t *row)
-{
-    size_t i;
-    json_t *value;
-    json_array_foreach (row, i, value) {
-        tf_print_cell(table->rows, value);
-        putc(i + 1 < json_array_size(row) ? '\t' : '\n', table->rows);
-    }
-}
-
-static void print_table(const json_t *columns, const json_t *rows, json_int_t total)
-{
-    tf_table table;
-    tf_table_begin(&table, NULL);
-    add_row(&table, columns);
-    size_t i;
-    json_t *row;
-    json_array_foreach (rows, i, row)
-        add_row(&table, row);
-    tf_table_print(&table);
-    if ((size_t)total > json_array_size(rows))
-        printf("\nThe first %zu of %lld rows. -o FILE writes them all.\n", json_array_size(rows),
-               total);
-}
-
-static tiffin_status show(tf_call *call, tiffin_training *training, tiffin_error *error)
-{
-    bool as_json = tf_selection_as_json(call);
-    char *reply;
-    if (tiffin_training_json(training, as_json ? SIZE_MAX : ROWS_SHOWN, &reply, error) != TIFFIN_OK)
-        return error->status;
-    tf_progress_erase();
-
-    json_t *result = tf_json_take(reply);
-    const json_t *columns = json_object_get(result, "columns");
-    const json_t *rows = json_object_get(result, "rows");
-    if (as_json)
-        print_records(columns, rows);
-    else
-        print_table(columns, rows, json_integer_value(json_object_get(result, "row_count")));
-    json_decref(result);
-    return TIFFIN_OK;
-}
-
 static tiffin_status run(tf_call *call, tiffin_error *error)
 {
     tiffin_training_options options = {
         .entity_file = call->operand_count > 0 ? call->operands[0] : NULL,
         .entity_sql = tf_flag_value(call, "sql"),
+        .as_of = tf_flag_value(call, "as-of"),
         .filter_by_created_timestamp = tf_flag_given(call, "filter-by-created-timestamp"),
         .progress = call->progress,
     };
@@ -179,10 +97,8 @@ static tiffin_status run(tf_call *call, tiffin_error *error)
     }
     if (status == TIFFIN_OK)
         status = tiffin_training_new(call->store, &options, &training, error);
-    if (status == TIFFIN_OK) {
-        const char *output = tf_flag_value(call, "output");
-        status = output ? write_file(call, training, output, error) : show(call, training, error);
-    }
+    if (status == TIFFIN_OK)
+        status = tf_result_deliver(call, training, tf_selection_as_json(call), error);
     tiffin_training_free(training);
     if (staged[0])
         unlink(staged);
@@ -207,11 +123,12 @@ const tf_command tf_historical_command = {
     .flags =
         (const tf_flag[]){
             TF_SELECTION_FLAGS,
-            {"output", 'o', "FILE", "Write a .parquet, .csv or .jsonl file"},
+            TF_OUTPUT_FLAG,
             {"sql", 0, "QUERY", "Take the entity rows from a DuckDB query"},
             {"dataframe", 'd', "JSON", "Take them from a list of objects"},
             {"start-date", 's', "TIME", "Take the views' own rows, from this time"},
             {"end-date", 'e', "TIME", "Take the views' own rows, up to this time"},
+            {"as-of", 0, "WHEN", "Use ingested rows as they were at VIEW@VERSION, or a time"},
             {"filter-by-created-timestamp", 0, NULL, "Hide rows created after the entity row"},
             TF_JSON_FLAG,
             {0},

@@ -14,7 +14,7 @@ typedef struct {
     const char *kinds[2]; /* The library's. */
     const char *marker;   /* If set, only objects with this member count. */
     const char *heading;
-    const char *members[5]; /* One for each column. */
+    const char *members[6]; /* One for each column. */
 } family;
 
 static const family families[] = {
@@ -31,8 +31,8 @@ static const family families[] = {
     {"feature-views",
      {"feature_views", "on_demand_feature_views"},
      NULL,
-     "NAME\tENTITIES\tTTL\tON DEMAND\tDESCRIPTION",
-     {"name", "entities", "ttl", "mode", "description"}},
+     "NAME\tENTITIES\tTTL\tON DEMAND\tDERIVED FROM\tDESCRIPTION",
+     {"name", "entities", "ttl", "mode", "inputs", "description"}},
     {"on-demand-feature-views",
      {"on_demand_feature_views"},
      NULL,
@@ -124,6 +124,8 @@ static void print_member(FILE *out, const json_t *object, const char *member)
     char duration[64];
     size_t i;
     json_t *item;
+    if (strcmp(member, "entities") == 0 && json_array_size(value) == 0)
+        value = json_object_get(object, "primary_key");
     if (json_is_string(value))
         tf_print_text(out, json_string_value(value));
     if (strcmp(member, "ttl") == 0 && json_number_value(value) > 0)
@@ -226,7 +228,7 @@ static tiffin_status unknown_action(tf_call *call, const char *action, tiffin_er
         {"feature-views", "enable", TO_SWITCH_A_VIEW},
         {"feature-views", "disable", TO_SWITCH_A_VIEW},
         {"feature-views", "set-state", TO_SWITCH_A_VIEW},
-        {"feature-views", "list-versions", "A view has one version, which `describe` shows."},
+        {"feature-views", "list-versions", "`tiffin log VIEW` lists a view's versions."},
         {"projects", "delete", TO_DELETE_A_PROJECT},
     };
     const char *verb = call->command->name;

@@ -93,8 +93,8 @@ const tf_command tf_tokens_command = {
     .operands_max = 2,
     .summary = "Manage the bearer tokens of `tiffin serve`",
     .details = "A read token reads features and metrics, a write token also writes, and an\n"
-               "admin token also materializes. Only hashes are kept. A running server sees\n"
-               "each change at once.",
+               "admin token also materializes, reverts and destroys. Only hashes are kept. A\n"
+               "running server sees each change at once.",
     .examples = "tiffin tokens create ranker\n"
                 "tiffin tokens create loader --role write\n"
                 "tiffin tokens list\n"
