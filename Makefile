@@ -48,6 +48,7 @@ test: test-c sdk
 	$(venv)/pytest -m 'not (redis or feast or packaging)'
 
 test-all: test
+	@$(need) bench
 	@scripts/install-peers
 	$(with_peers) $(venv)/pytest -m 'redis or feast or packaging'
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -76,6 +77,15 @@ def redis(folder: Path, core: int | None = None) -> Iterator[Redis]:
         yield Redis(port)
 
 
+def _await_replies(wrk: subprocess.Popen[str], connections: int) -> None:
+    """wrk writes two lines and a request on each connection. Any further write follows a reply."""
+    while wrk.poll() is None:
+        (writes,) = re.findall(r"syscw: (\d+)", Path(f"/proc/{wrk.pid}/io").read_text())
+        if int(writes) > 2 + connections:
+            return
+        time.sleep(0.005)
+
+
 @dataclass(frozen=True)
 class Server:
     port: int
@@ -113,9 +123,10 @@ class Server:
         ) as wrk:
             assert wrk.stdout
             try:
-                # wrk prints this line once it has its requests ready and can be stopped.
+                # wrk prints this line as it starts.
                 wrk.stdout.readline()
                 cpu = self.cpu_seconds()
+                _await_replies(wrk, connections)
                 meanwhile()
             finally:
                 wrk.send_signal(signal.SIGINT)

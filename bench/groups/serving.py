@@ -58,7 +58,7 @@ def beside_feast(setting: Setting, place: str, stores: Stores, target: float) ->
                     server.load,
                     bodies,
                     CONNECTIONS[request.rows],
-                    partial(time.sleep, 0.5 if setting.smoke else SECONDS[product]),
+                    partial(time.sleep, setting.seconds(SECONDS[product])),
                 )
                 for product, server in ((TIFFIN, tiffin), (FEAST, feast))
             }

@@ -172,6 +172,8 @@ def run(setting: Setting) -> Iterator[Row]:
         "One hot key": Case(setting, "hot"),
         "Four views": Case(setting, views=4),
     }
+    if setting.smoke:
+        cases = {"String keys": cases["String keys"]}
     small = Case(setting, entity_rows=200_000, history_rows=2_000_000)
     with (
         Worker(ENGINES_PYTHON, "duckdb_asof") as duckdb,
