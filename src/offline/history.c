@@ -67,6 +67,15 @@ static tiffin_status chunk_of_source(const tf_history *history, const tf_source_
     return tf_chunk_hide_erased(out, &history->shape, rows->scratch, error);
 }
 
+static tiffin_status hide_late_or_erased(const tf_history *history, tf_chunk *chunk,
+                                         tf_arena *scratch, tiffin_error *error)
+{
+    for (size_t row = 0; row < chunk->rows; row++)
+        if (chunk->deliveries[row] > history->shape.view->as_of)
+            TF_TRY(tf_chunk_hide(chunk, row, scratch, error));
+    return tf_chunk_hide_erased(chunk, &history->shape, scratch, error);
+}
+
 /* Hides the rows of a segment that the version being read does not have. */
 static tiffin_status hide_unseen(const tf_history *history, const tf_segment *segment,
                                  tf_chunk *chunk, tf_arena *scratch, tiffin_error *error)
@@ -76,12 +85,12 @@ static tiffin_status hide_unseen(const tf_history *history, const tf_segment *se
         const tf_part *part = tf_segment_part(segment, (uint64_t)chunk->row_numbers[row]);
         bool in = tf_part_is_in(part, as_of);
         do {
-            if (!in || chunk->deliveries[row] > as_of)
+            if (!in)
                 TF_TRY(tf_chunk_hide(chunk, row, scratch, error));
         } while (++row < chunk->rows &&
                  (uint64_t)chunk->row_numbers[row] - part->first_row < part->row_count);
     }
-    return tf_chunk_hide_erased(chunk, &history->shape, scratch, error);
+    return hide_late_or_erased(history, chunk, scratch, error);
 }
 
 /* ---- On all threads ---- */
@@ -178,7 +187,6 @@ typedef struct {
     tf_history *history;
     tiffin_time start, end;
     tf_source_cursor *source; /* NULL once it is exhausted. */
-    const tf_stretch *stretches;
     tf_cursor *segments, *tail;
 } history_cursor;
 
@@ -193,7 +201,7 @@ static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chun
     c->source = NULL;
     TF_TRY(c->segments->next(c->segments, scratch, out, error));
     if (out->rows > 0)
-        return hide_unseen(c->history, c->stretches[out->file].segment, out, scratch, error);
+        return hide_late_or_erased(c->history, out, scratch, error);
     return c->tail->next(c->tail, scratch, out, error);
 }
 
@@ -217,17 +225,18 @@ static void close_history(tf_cursor *base)
     tf_cursor_close(c->tail);
 }
 
-static int by_arrival(const void *left, const void *right)
+static uint64_t commit_of(const tf_stretch *stretch)
 {
-    const tf_stretch *a = left, *b = right;
-    const tf_part *first = tf_segment_part(a->segment, a->first_row),
-                  *second = tf_segment_part(b->segment, b->first_row);
-    if (first->commit != second->commit)
-        return first->commit < second->commit ? -1 : 1;
-    return (first->since > second->since) - (first->since < second->since);
+    return tf_segment_part(stretch->segment, stretch->first_row)->commit;
 }
 
-/* The parts of the version being read, in order of arrival, with neighbours in one file joined. */
+static int by_arrival(const void *left, const void *right)
+{
+    return (commit_of(left) > commit_of(right)) - (commit_of(left) < commit_of(right));
+}
+
+/* The parts of the version being read, in order of arrival, with neighbours in one file joined. A
+ * commit has several parts once a revert has brought back rows that it skipped. */
 static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
 {
     const tf_ledger *ledger = &c->history->ledger;
@@ -246,10 +255,13 @@ static tf_stretch *list_stretches(const history_cursor *c, size_t *count)
     tf_stretch *stretches = (void *)tf_buffer_to_arena(&all, c->history->arena);
     if (stretches != NULL)
         qsort(stretches, total, sizeof *stretches, by_arrival);
+    for (size_t i = 1; stretches != NULL && i < total; i++)
+        stretches[i].woven = commit_of(&stretches[i]) == commit_of(&stretches[i - 1]);
     *count = 0;
     for (size_t i = 0; stretches != NULL && i < total; i++) {
+        bool alone = !stretches[i].woven && (i + 1 == total || !stretches[i + 1].woven);
         tf_stretch *last = *count > 0 ? &stretches[*count - 1] : NULL;
-        if (last && last->segment == stretches[i].segment &&
+        if (alone && last && !last->woven && last->segment == stretches[i].segment &&
             last->first_row + last->row_count == stretches[i].first_row)
             last->row_count += stretches[i].row_count;
         else
@@ -269,9 +281,10 @@ tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_t
     tf_source_scan scan = scan_of(history, NULL);
     if (history->source != NULL)
         TF_TRY(tf_source_cursor_open(history->source, &scan, &c->source, error));
-    if ((c->stretches = list_stretches(c, &count)) == NULL)
+    const tf_stretch *stretches = list_stretches(c, &count);
+    if (stretches == NULL)
         return tf_no_memory(error);
-    TF_TRY(tf_segments_cursor(&history->shelf, c->stretches, count, history->arena, &c->segments,
-                              error));
+    TF_TRY(
+        tf_segments_cursor(&history->shelf, stretches, count, history->arena, &c->segments, error));
     return tf_tail_cursor(history, 0, &c->tail, error);
 }

@@ -42,10 +42,11 @@ tiffin_status tf_segments_scan(const tf_shelf *shelf, const tf_segment *segments
 typedef struct {
     const tf_segment *segment;
     uint64_t first_row, row_count;
+    bool woven; /* Its rows belong among those of the stretch before it, by their sequences. */
 } tf_stretch;
 
-/* Reads the stretches one after another. A chunk's `file` is a place in `stretches`. The cursor
- * lives in `arena`, and borrows its arguments. */
+/* Reads the stretches one after another. A chunk's `file` is a place in `stretches`, unless
+ * some are woven. The cursor lives in `arena`, and borrows its arguments. */
 tiffin_status tf_segments_cursor(const tf_shelf *shelf, const tf_stretch *stretches, size_t count,
                                  tf_arena *arena, tf_cursor **out, tiffin_error *error);
 

@@ -43,12 +43,14 @@ static tiffin_status add_columns(const tf_shape *shape, const char *layout, tf_b
     tf_arena arena = {0};
     tf_shape stored;
     tiffin_status status = tf_segment_shape(layout, &arena, &stored, error);
-    tf_buffer_text(sql, "file_index::BIGINT, file_row_number, \":sequence\", \":delivery\"");
     for (size_t i = 0; status == TIFFIN_OK && i < shape->count; i++) {
         const char *column = find_column(shape, i, &stored, &arena);
         tf_buffer_text(sql, column ? ", " : ", NULL");
         if (column != NULL)
             tf_sql_name(sql, column);
+        /* Or a union of an integer with a Float32 would be a Float32. */
+        if (column != NULL && shape->fields[i].type->kind == TIFFIN_FLOAT64)
+            tf_buffer_text(sql, "::DOUBLE");
     }
     tf_arena_free(&arena);
     return status;
@@ -64,6 +66,7 @@ static void add_file(const tf_shelf *shelf, const tf_segment *segment, bool firs
     tf_arena_free(&arena);
 }
 
+#define FIRST_COLUMNS "file_index::BIGINT, file_row_number, \":sequence\", \":delivery\""
 #define END_OF_FILES "], hive_partitioning=false)"
 
 /* ---- Chunks ---- */
@@ -142,6 +145,7 @@ static tiffin_status scan_like(scanning *s, size_t first, size_t count, bool *le
         s->files[taken++] = i;
     }
     tf_buffer_printf(&from, END_OF_FILES "%s%s", where ? " WHERE " : "", where ? where : "");
+    tf_buffer_text(&arguments, FIRST_COLUMNS);
     tiffin_status status = add_columns(s->shelf->shape, layout, &arguments, error);
     if (status == TIFFIN_OK)
         return tf_query_scan(s->shelf->engine, &arguments, &from, pass_rows, s, error);
@@ -174,19 +178,50 @@ typedef struct {
     const tf_shelf *shelf;
     const tf_stretch *stretches;
     size_t count, next;
-    tf_query_stream stream; /* Of the stretch before the next. */
+    tf_query_stream stream; /* Of the stretch before the next, and those it is woven with. */
+    tf_segment segment;     /* Its offset is what the stream's sequences still lack. */
 } stretch_cursor;
 
-static tiffin_status open_stretch(stretch_cursor *c, const tf_stretch *stretch, tiffin_error *error)
+static tiffin_status add_stretch(const tf_shelf *shelf, const tf_stretch *stretch, bool weaving,
+                                 tf_buffer *sql, tiffin_error *error)
+{
+    uint64_t offset = stretch->segment->offset;
+    if (weaving)
+        tf_buffer_printf(sql,
+                         "SELECT 0::BIGINT, file_row_number, (\":sequence\" + %" PRIu64
+                         ")::BIGINT, (\":delivery\" + %" PRIu64 ")::BIGINT",
+                         offset, offset);
+    else
+        tf_buffer_text(sql, "SELECT " FIRST_COLUMNS);
+    TF_TRY(add_columns(shelf->shape, stretch->segment->layout, sql, error));
+    tf_buffer_text(sql, " FROM ");
+    add_file(shelf, stretch->segment, true, sql);
+    tf_buffer_printf(
+        sql, END_OF_FILES " WHERE file_row_number >= %" PRIu64 " AND file_row_number < %" PRIu64,
+        stretch->first_row, stretch->first_row + stretch->row_count);
+    return TIFFIN_OK;
+}
+
+static bool next_is_woven(const stretch_cursor *c)
+{
+    return c->next < c->count && c->stretches[c->next].woven;
+}
+
+static tiffin_status open_next(stretch_cursor *c, tiffin_error *error)
 {
     tf_buffer sql = {0};
-    tf_buffer_text(&sql, "SELECT ");
-    tiffin_status status = add_columns(c->shelf->shape, stretch->segment->layout, &sql, error);
-    tf_buffer_text(&sql, " FROM ");
-    add_file(c->shelf, stretch->segment, true, &sql);
-    tf_buffer_printf(
-        &sql, END_OF_FILES " WHERE file_row_number >= %" PRIu64 " AND file_row_number < %" PRIu64,
-        stretch->first_row, stretch->first_row + stretch->row_count);
+    const tf_stretch *first = &c->stretches[c->next++];
+    bool weaving = next_is_woven(c);
+    c->segment = *first->segment;
+    tiffin_status status = add_stretch(c->shelf, first, weaving, &sql, error);
+    while (status == TIFFIN_OK && next_is_woven(c)) {
+        tf_buffer_text(&sql, " UNION ALL ");
+        status = add_stretch(c->shelf, &c->stretches[c->next++], true, &sql, error);
+    }
+    if (weaving) {
+        tf_buffer_printf(&sql, " ORDER BY %d", SEQUENCE + 1);
+        c->segment.offset = 0;
+    }
     if (status == TIFFIN_OK)
         status = tf_query_stream_open(c->shelf->engine, tf_buffer_string(&sql), &c->stream, error);
     tf_buffer_free(&sql);
@@ -202,14 +237,14 @@ static tiffin_status next_of_stretches(tf_cursor *base, tf_arena *scratch, tf_ch
         if (c->stream.engine == NULL && c->next == c->count)
             return TIFFIN_OK;
         if (c->stream.engine == NULL)
-            TF_TRY(open_stretch(c, &c->stretches[c->next++], error));
+            TF_TRY(open_next(c, error));
         TF_TRY(tf_query_stream_next(&c->stream, error));
         if (c->stream.chunk == NULL)
             tf_query_stream_close(&c->stream);
     } while (c->stream.chunk == NULL);
     tf_column *columns;
     TF_TRY(tf_duck_columns(c->stream.chunk, scratch, &columns, error));
-    TF_TRY(make_chunk(c->shelf->shape, c->stretches[c->next - 1].segment, columns,
+    TF_TRY(make_chunk(c->shelf->shape, &c->segment, columns,
                       duck.data_chunk_get_size(c->stream.chunk), scratch, out, error));
     out->file = c->next - 1;
     return TIFFIN_OK;

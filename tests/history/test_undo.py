@@ -4,16 +4,19 @@ import gc
 from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from tiffin import (
     Entity,
     FeatureService,
     FeatureStore,
     FeatureView,
+    Field,
     FileLoggingDestination,
     FileSource,
     LoggingConfig,
     errors,
+    types,
 )
 
 A, B, LATER = ("NO", 1, 1.0), ("NO", 1, 2.0), ("NO", 2, 3.0)
@@ -57,6 +60,25 @@ def test_revert_serves_nothing_newer_than_what_it_removed(gdp):
     assert gdp.served("NO") == 1.0
 
 
+@pytest.mark.redis
+def test_revert_and_erase_reach_redis(store, new_gdp, redis):
+    online = f"online_store: {{type: redis, connection_string: '{redis.address}'}}"
+    Path("feature_store.yaml").write_text(f"project: world\n{online}\n")
+    gdp = new_gdp("gdp")
+    gdp.store = FeatureStore()
+    gdp.view = gdp.store.get_feature_view("gdp")
+    gdp.ingest(A, (SECRET, 1, 1.0))
+    bad = gdp.ingest(LATER, SWEDEN)
+    gdp.store.materialize_incremental()
+    gdp.view.revert(bad)
+    assert [gdp.served(key) for key in ("NO", "SE", SECRET)] == [1.0, None, 1.0]
+    gdp.store.erase("country", SECRET)
+    assert gdp.served(SECRET) is None
+    with Redis(port=redis.port) as client:
+        assert [key for key in client.scan_iter() if SECRET.encode() in key] == []
+        assert [key for key in client.scan_iter() if b"NO" in key] != []
+
+
 def test_an_online_ingest_can_be_reverted(gdp):
     gdp.ingest(A)
     gdp.ingest_online(LATER)
@@ -90,6 +112,19 @@ def test_a_restored_row_does_not_beat_the_winner_of_its_own_delivery(gdp):
     assert gdp.ingest(A, B).added == 0
     gdp.view.revert(first)
     assert (set(gdp.rows()), gdp.trained("NO", 1)) == ({A, B}, 2.0)
+
+
+@pytest.mark.parametrize("dtype", [types.Float64, types.String], ids=str)
+def test_restored_rows_take_their_places_in_their_delivery(store, dtype):
+    key, value = Field(name="id", dtype=types.Int64), Field(name="value", dtype=types.Int64)
+    view = store.register("v", [key, value], ["id"], static=True)
+    first = view.ingest({"id": [1, 1], "value": [1, 3]})
+    view.ingest({"id": [1] * 4, "value": [1, 2, 3, 4]})
+    view.create_new_version([key, Field(name="value", dtype=dtype)])
+    view.revert(first)
+    for _ in range(2):
+        assert list(map(int, view.retrieve().to_df()["value"])) == [1, 2, 3, 4]
+        store.gc()
 
 
 def test_a_commit_of_an_earlier_major_version_can_be_reverted(gdp):
