@@ -106,6 +106,15 @@ def test_a_killed_revert_is_finished_by_the_next_materialize(gdp, broken_runs):
     assert outcomes == {("1.2", 3, 9.0), ("1.3", 2, 1.0)}
 
 
+def test_a_killed_erase_is_finished_by_running_it_again(gdp, broken_runs, files_holding):
+    gdp.ingest(*OLD, ("Zanzibar", 1, 1.0))
+    gdp.ingest_online(("Zanzibar", 2, 2.0))
+    for _ in broken_runs("store.erase('country', 'Zanzibar')", "kill"):
+        gdp.store.erase("country", "Zanzibar")
+        assert (gdp.rows(), gdp.served("Zanzibar")) == (OLD, None)
+        assert files_holding("Zanzibar", gdp.store.repo_path / ".tiffin") == []
+
+
 def test_a_killed_gc_loses_no_row(gdp, broken_runs):
     for row in NEW[:4]:
         gdp.ingest(row)

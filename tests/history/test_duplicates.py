@@ -2,11 +2,12 @@
 
 import math
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-from tiffin import Entity, FeatureView, Field, FileSource, types
+from tiffin import Entity, FeatureView, Field, FileSource, errors, types
 
 A, B, C = ("NO", 1, 1.0), ("NO", 1, 2.0), ("NO", 1, 3.0)
 SWEDEN = ("SE", 1, 1.0)
@@ -94,6 +95,31 @@ def test_values_that_nearly_match_are_told_apart(store, dtype, values):
 def test_text_does_not_run_from_one_column_into_the_next(store):
     view = store.register("v", [Field(name=name, dtype=types.String) for name in "ab"])
     assert view.ingest({"a": ["x", "xy", "", None], "b": ["y", "", "xy", "xy"]}).added == 4
+
+
+def test_a_hash_match_alone_drops_no_row(gdp, new_gdp):
+    gdp.ingest(A)
+    [index] = Path(".tiffin").rglob("*.index")
+    new_gdp("other").ingest(B)
+    [others] = set(Path(".tiffin").rglob("*.index")) - {index}
+    index.write_bytes(others.read_bytes())  # So the stored A has the hash of B.
+    assert (gdp.ingest(B).added, gdp.rows()) == (1, [A, B])
+
+
+def test_new_rows_are_told_by_the_index_without_reading_history(gdp):
+    gdp.ingest(*((f"c{number}", 1, 1.0) for number in range(1000)))
+    [stored] = Path(".tiffin").rglob("*.parquet")
+    stored.write_bytes(b"unreadable")
+    assert gdp.ingest(A, SWEDEN).added == 2
+    with pytest.raises(errors.TiffinError):
+        gdp.rows()
+
+
+def test_a_lost_index_is_made_again(gdp):
+    gdp.ingest(A)
+    [index] = Path(".tiffin").rglob("*.index")
+    index.unlink()
+    assert gdp.ingest(A, SWEDEN).duplicates == 1
 
 
 def test_a_row_is_the_same_in_every_form(gdp):
