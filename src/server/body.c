@@ -91,6 +91,32 @@ tiffin_status tf_body_time(const json_t *body, const char *field, tiffin_time *o
     return TIFFIN_OK;
 }
 
+tiffin_status tf_body_need_name(const json_t *body, const char *field, const char **out,
+                                tiffin_error *error)
+{
+    *out = NULL;
+    TF_CHECK(tf_body_name(body, field, out, error));
+    return *out ? TIFFIN_OK : tf_server_invalid(error, "'%s' is missing", field);
+}
+
+tiffin_status tf_body_need_count(const json_t *body, const char *field, int64_t *out,
+                                 tiffin_error *error)
+{
+    const json_t *value = json_object_get(body, field);
+    *out = json_integer_value(value);
+    if (!json_is_integer(value) || *out < 0)
+        return tf_server_invalid(error, "'%s' must be a whole number, 0 or more", field);
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_body_range(const json_t *body, tf_range *out, tiffin_error *error)
+{
+    out->start = tf_body_field(body, "start") ? &out->storage[0] : NULL;
+    out->end = tf_body_field(body, "end") ? &out->storage[1] : NULL;
+    TF_CHECK(tf_body_time(body, "start", &out->storage[0], error));
+    return tf_body_time(body, "end", &out->storage[1], error);
+}
+
 tiffin_status tf_body_names(const json_t *body, const char *field, tf_names *out,
                             tiffin_error *error)
 {

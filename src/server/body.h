@@ -20,6 +20,20 @@ tiffin_status tf_body_name(const json_t *body, const char *field, const char **o
 tiffin_status tf_body_time(const json_t *body, const char *field, tiffin_time *out,
                            tiffin_error *error);
 
+/* These two refuse a field that is absent. */
+tiffin_status tf_body_need_name(const json_t *body, const char *field, const char **out,
+                                tiffin_error *error);
+tiffin_status tf_body_need_count(const json_t *body, const char *field, int64_t *out,
+                                 tiffin_error *error);
+
+/* "start" and "end". Each points at its storage, or is NULL. */
+typedef struct {
+    const tiffin_time *start, *end;
+    tiffin_time storage[2];
+} tf_range;
+
+tiffin_status tf_body_range(const json_t *body, tf_range *out, tiffin_error *error);
+
 typedef struct {
     const char **items; /* The caller frees it, on failure too. */
     size_t count;

@@ -9,6 +9,11 @@ enum {
     TF_SMALL_BODY_BYTES = 64 << 10,      /* Large bodies never crowd out one of this size. */
     TF_BODY_SECONDS_MAX = 120,           /* From the headers to the body's last byte. */
 
+    TF_UPLOAD_BYTES_MAX = 1 << 30,
+    TF_ALL_UPLOADS_GIB_MAX = 8, /* On disk at once. */
+    TF_UPLOAD_SECONDS_MAX = 3600,
+    TF_UPLOAD_JOBS_MAX = 8, /* Uploads being ingested in the background. */
+
     TF_ROWS_MAX = 100000,     /* In one read or write. */
     TF_VALUES_MAX = 2000000,  /* Rows times features, in one read. */
     TF_FEATURES_MAX = 10000,  /* Named by one read. */

@@ -3,7 +3,9 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 void tf_server_error(tiffin_error *error, tiffin_status status, const char *format, ...)
 {
@@ -37,6 +39,13 @@ int64_t tf_ticks(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * TF_SECOND + now.tv_nsec;
+}
+
+void tf_lower_priority(void)
+{
+    enum { NICER_BY = 10 };
+    id_t thread = (id_t)gettid();
+    setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + NICER_BY);
 }
 
 tiffin_status tf_take_json(char *text, json_t **out, tiffin_error *error)

@@ -31,6 +31,9 @@ __attribute__((format(printf, 1, 2))) void tf_server_log(const char *format, ...
 /* Nanoseconds on CLOCK_MONOTONIC. */
 int64_t tf_ticks(void);
 
+/* Makes this thread, and those that it starts, give way to the rest of the server. */
+void tf_lower_priority(void);
+
 /* Parses JSON text that the library made, and frees the text. The caller owns `out`. */
 tiffin_status tf_take_json(char *text, json_t **out, tiffin_error *error);
 

@@ -51,10 +51,10 @@ static const char *bearer_token(const char *authorization)
     return token + strspn(token, " ");
 }
 
-bool tf_guard_role(const tf_guard *guard, tf_keyring *keyring, tf_role needed,
+bool tf_guard_role(const tf_guard *guard, tf_keyring *keyring, tf_role needed, bool always,
                    tf_exchange *exchange)
 {
-    if (!guard->needs_tokens || needed == TF_ROLE_NONE)
+    if (!(guard->needs_tokens || always) || needed == TF_ROLE_NONE)
         return true;
     const char *token = bearer_token(exchange->authorization);
     tf_role role = TF_ROLE_NONE;
@@ -63,9 +63,11 @@ bool tf_guard_role(const tf_guard *guard, tf_keyring *keyring, tf_role needed,
         tf_server_log("error: %s", error.message);
         tf_http_refuse(exchange, 500, "the server cannot read its tokens; its log says why");
     } else if (role == TF_ROLE_NONE) {
-        tf_http_refuse(exchange, 401, "%s; `tiffin tokens create` makes one",
+        tf_http_refuse(exchange, 401, "%s%s; `tiffin tokens create NAME --role %s` makes one",
+                       always ? "what destroys or reverts always needs an admin token: " : "",
                        token ? "the token is unknown or revoked"
-                             : "send a token, as the header 'Authorization: Bearer TOKEN'");
+                             : "send a token, as the header 'Authorization: Bearer TOKEN'",
+                       tf_role_name(needed));
         tf_http_add_header(exchange, "WWW-Authenticate", "Bearer");
     } else if (role < needed) {
         tf_http_refuse(exchange, 403, "%s needs a token with the role %s, and this one has %s",

@@ -19,7 +19,8 @@ typedef struct {
 
 /* Keeps out the pages that a user's browser may be showing. */
 bool tf_guard_site(const tf_guard *guard, tf_exchange *exchange);
-bool tf_guard_role(const tf_guard *guard, tf_keyring *keyring, tf_role needed,
+/* With `always`, a token is needed even where the server asks for none. */
+bool tf_guard_role(const tf_guard *guard, tf_keyring *keyring, tf_role needed, bool always,
                    tf_exchange *exchange);
 /* A page can post a form or plain text anywhere, but JSON only with the server's consent. */
 bool tf_guard_content_type(tf_exchange *exchange);

@@ -26,7 +26,7 @@
 
 #include "server/bounds.h"
 
-enum { SWEEP_MILLISECONDS = 500 };
+enum { SWEEP_MILLISECONDS = 500, PIECE_BYTES = 1 << 20 };
 
 struct tf_http_loop {
     tf_http_options options;
@@ -72,6 +72,16 @@ void tf_http_reply(tf_exchange *exchange, unsigned status, const char *content_t
         MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_MUST_COPY);
     if (content_type)
         tf_http_add_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
+}
+
+void tf_http_reply_file(tf_exchange *exchange, const char *content_type, int file, uint64_t size)
+{
+    transfer *self = (transfer *)exchange;
+    exchange->status = 200;
+    self->response = MHD_create_response_from_fd64(size, file);
+    if (!self->response)
+        close(file);
+    tf_http_add_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE, content_type);
 }
 
 void tf_http_add_header(tf_exchange *exchange, const char *name, const char *value)
@@ -121,6 +131,27 @@ const char *tf_http_query(const tf_exchange *exchange, const char *name)
     return MHD_lookup_connection_value(self->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
+typedef struct {
+    tf_query_visitor *visit;
+    void *context;
+} query_walk;
+
+static enum MHD_Result take_query(void *context, enum MHD_ValueKind kind, const char *name,
+                                  size_t name_size, const char *value, size_t value_size)
+{
+    (void)kind;
+    const query_walk *walk = context;
+    tiffin_text given = {value ? value : "", value_size};
+    return walk->visit(walk->context, (tiffin_text){name, name_size}, given) ? MHD_YES : MHD_NO;
+}
+
+void tf_http_each_query(const tf_exchange *exchange, tf_query_visitor *visit, void *context)
+{
+    const transfer *self = (const transfer *)exchange;
+    MHD_get_connection_values_n(self->connection, MHD_GET_ARGUMENT_KIND, take_query,
+                                &(query_walk){visit, context});
+}
+
 /* False if it is a header that matters here, and has come before. */
 static bool keep_header(transfer *self, const char *name, size_t name_size, const char *value)
 {
@@ -161,10 +192,15 @@ static enum MHD_Result take_header(void *context, enum MHD_ValueKind kind, const
     return self->exchange.status ? MHD_NO : MHD_YES;
 }
 
+static size_t bytes_max(const transfer *self)
+{
+    return self->exchange.streams ? TF_UPLOAD_BYTES_MAX : TF_BODY_BYTES_MAX;
+}
+
 static void refuse_size(transfer *self)
 {
-    tf_http_refuse(&self->exchange, 413, "the body is over the limit of %d MiB; send fewer rows",
-                   TF_BODY_BYTES_MAX >> 20);
+    tf_http_refuse(&self->exchange, 413, "the body is over the limit of %zu MiB; send fewer rows",
+                   bytes_max(self) >> 20);
 }
 
 static void check_framing(transfer *self)
@@ -173,8 +209,6 @@ static void check_framing(transfer *self)
         tf_http_refuse(&self->exchange, 400, "send Content-Length or Transfer-Encoding, not both");
     else if (self->transfer_encoding && strcasecmp(self->transfer_encoding, "chunked") != 0)
         tf_http_refuse(&self->exchange, 400, "the only Transfer-Encoding is chunked");
-    else if (self->content_length && strtoull(self->content_length, NULL, 10) > TF_BODY_BYTES_MAX)
-        refuse_size(self);
 }
 
 static enum MHD_Result begin(tf_http_loop *loop, struct MHD_Connection *connection,
@@ -200,15 +234,19 @@ static enum MHD_Result begin(tf_http_loop *loop, struct MHD_Connection *connecti
     if (self->exchange.status)
         return send_reply(self);
     handler->admit(loop->options.context, &self->exchange);
-    return MHD_YES;
+    if (!self->content_length || strtoull(self->content_length, NULL, 10) <= bytes_max(self))
+        return MHD_YES;
+    if (!self->exchange.status)
+        refuse_size(self);
+    return send_reply(self);
 }
 
 /* Memory follows the bytes that came, not those that were promised. */
-static bool make_room(transfer *self)
+static bool make_room(transfer *self, size_t needed)
 {
-    if (self->received <= self->capacity)
+    if (needed <= self->capacity)
         return true;
-    size_t capacity = self->received > 2 * self->capacity ? self->received : 2 * self->capacity;
+    size_t capacity = needed > 2 * self->capacity ? needed : 2 * self->capacity;
     size_t more = capacity - self->capacity;
     bool allowed = atomic_fetch_add(&all_bodies_bytes, more) + more <= TF_ALL_BODIES_BYTES_MAX ||
                    capacity <= TF_SMALL_BODY_BYTES;
@@ -229,19 +267,20 @@ static enum MHD_Result receive(transfer *self, const char *data, size_t size)
     tf_exchange *exchange = &self->exchange;
     bool first = self->received == 0;
     self->received += size;
-    if (self->received > 2 * (size_t)TF_BODY_BYTES_MAX ||
-        (!first && tf_ticks() - exchange->arrived > TF_BODY_SECONDS_MAX * TF_SECOND))
+    int64_t seconds_max = exchange->streams ? TF_UPLOAD_SECONDS_MAX : TF_BODY_SECONDS_MAX;
+    if (self->received > bytes_max(self) + TF_BODY_BYTES_MAX ||
+        (!first && tf_ticks() - exchange->arrived > seconds_max * TF_SECOND))
         return MHD_NO;
     if (exchange->status)
         return MHD_YES;
 
-    if (self->received > TF_BODY_BYTES_MAX) {
+    if (self->received > bytes_max(self)) {
         refuse_size(self);
-    } else if (!make_room(self)) {
+    } else if (!make_room(self, exchange->body.size + size)) {
         tf_http_refuse(exchange, 503, "too many large requests are under way; try again");
     } else {
         memcpy(self->body + exchange->body.size, data, size);
-        exchange->body = (tiffin_text){self->body, self->received};
+        exchange->body = (tiffin_text){self->body, exchange->body.size + size};
     }
     return MHD_YES;
 }
@@ -257,6 +296,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     loop->fruitless_turns = 0;
     if (!self)
         return begin(loop, connection, method, path, slot);
+    /* The new bytes are left untaken, so the daemon offers them again after the resume. */
+    if (*size > 0 && self->exchange.streams && !self->exchange.status &&
+        self->exchange.body.size + *size > PIECE_BYTES &&
+        !loop->options.handler->take_piece(loop->options.context, &self->exchange)) {
+        MHD_suspend_connection(connection);
+        return MHD_YES;
+    }
     if (*size > 0) {
         size_t taken = *size;
         *size = 0;
@@ -277,6 +323,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     transfer *self = *slot;
     if (!self)
         return;
+    loop->options.handler->ended(loop->options.context, &self->exchange);
     if (self->response)
         MHD_destroy_response(self->response);
     all_bodies_bytes -= self->capacity;

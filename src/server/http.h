@@ -16,6 +16,7 @@ typedef struct {
     const char *host, *origin, *content_type, *authorization; /* NULL where absent. */
     const char *tiffin_values;
     tiffin_text body;
+    bool streams;    /* Set by `admit`: the body is an upload, which comes in pieces. */
     int64_t arrived; /* On the clock of tf_ticks. */
     unsigned status; /* 0 until there is a reply. */
     void *state;     /* The handler's own: `state_size` zeroed bytes. */
@@ -26,11 +27,16 @@ typedef struct {
     size_t state_size;
     /* The headers are in. A reply made here ends the request, and its body is not kept. */
     void (*admit)(void *context, tf_exchange *exchange);
+    /* `body` is a piece of an upload, and more follows. Sets its size to 0 or replies, on this
+     * thread or another, as `answer` does. The last piece goes to `answer`. */
+    bool (*take_piece)(void *context, tf_exchange *exchange);
     /* The body is in. Replies and returns true; or returns false, and some other thread later
      * replies and calls tf_http_resume. */
     bool (*answer)(void *context, tf_exchange *exchange);
     /* The reply is about to be sent, whoever made it. */
     void (*replied)(void *context, const tf_exchange *exchange);
+    /* The exchange is about to be freed, with or without a reply. */
+    void (*ended)(void *context, tf_exchange *exchange);
 } tf_http_handler;
 
 typedef struct {
@@ -55,6 +61,13 @@ void tf_http_stop_all(tf_http_loop *const *loops, size_t count);
 
 /* The value of `?name=`, or NULL. For the loop's thread. */
 const char *tf_http_query(const tf_exchange *exchange, const char *name);
+
+/* Shows `visit` each `?name=value` until it returns false. For the loop's thread. */
+typedef bool tf_query_visitor(void *context, tiffin_text name, tiffin_text value);
+void tf_http_each_query(const tf_exchange *exchange, tf_query_visitor *visit, void *context);
+
+/* Replies 200 with the first `size` bytes of a file, which it closes. */
+void tf_http_reply_file(tf_exchange *exchange, const char *content_type, int file, uint64_t size);
 
 /* Copies `body`. `content_type` may be NULL. */
 void tf_http_reply(tf_exchange *exchange, unsigned status, const char *content_type,

@@ -46,6 +46,8 @@ static void *work(void *context)
         pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0}) != 0)
         tf_server_log("warning: cannot lower the priority of %s, so it may slow reads",
                       pool->options.thread_name);
+    if (pool->options.low_priority)
+        tf_lower_priority();
 
     pthread_mutex_lock(&pool->lock);
     for (tf_job *job; (job = take(pool));) {

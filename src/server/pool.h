@@ -18,6 +18,7 @@ typedef struct {
     size_t thread_count;
     size_t queue_max;
     bool background; /* Runs only on cores that nothing else wants, as do threads that it starts. */
+    bool low_priority; /* Yields to other work, but is never starved by it. Also inherited. */
     size_t local_size;
     void (*free_local)(void *local); /* Frees what `local` points to. */
 } tf_pool_options;

@@ -12,12 +12,16 @@
 #include "server/guard.h"
 #include "server/lookups.h"
 #include "server/pool.h"
+#include "server/scheduler.h"
+#include "server/upload.h"
 
 typedef enum {
     TF_LANE_READ,     /* Reads that are large or cross a network, and checks of health. */
     TF_LANE_FUNCTION, /* Reads that call Python. */
     TF_LANE_WRITE,
     TF_LANE_MATERIALIZE,
+    TF_LANE_SPOOL,   /* Writes uploads to disk. */
+    TF_LANE_HISTORY, /* Whatever reads or rewrites history. */
     TF_LANE_COUNT,
     TF_LANE_LOOP = TF_LANE_COUNT, /* Not a lane, but the event loop itself. */
 } tf_lane;
@@ -30,6 +34,8 @@ typedef struct {
     tf_breaker *breaker;
     tf_courtesy courtesy;
     tf_metrics *metrics;
+    tf_spool *spool;
+    tf_scheduler *scheduler;
     tf_pool *lanes[TF_LANE_COUNT];
     tf_http_loop **loops;
     size_t loop_count;
@@ -47,16 +53,36 @@ typedef struct {
     tf_lookups *lookups; /* Those of the thread that it is on. */
     bool exact;          /* It has the header "Tiffin-Values: exact". */
     bool asynchronous;   /* It has "?async=true". */
+    tf_upload *upload;   /* On a path that takes one. */
+    json_t *texts;       /* What tf_request_text has lent. */
 } tf_request;
 
 /* A handler replies, or fails, or sets request->lane to be called again there. `body` is NULL for a
- * GET. */
+ * GET, and holds the query's parameters for an upload. */
 typedef tiffin_status tf_handler(tf_request *request, json_t *body, tiffin_error *error);
 
 tf_handler tf_handle_read;                                           /* read.c */
 tf_handler tf_handle_push, tf_handle_write;                          /* write.c */
 tf_handler tf_handle_materialize, tf_handle_materialize_incremental; /* materialize.c */
 tf_handler tf_handle_health, tf_handle_metrics, tf_handle_openapi;   /* about.c */
+tf_handler tf_handle_ingest_online;                                  /* write.c */
+tf_handler tf_handle_ingest, tf_handle_extract;                      /* ingest.c */
+tf_handler tf_handle_retrieve;                                       /* retrieve.c */
+/* versions.c */
+tf_handler tf_handle_register, tf_handle_describe, tf_handle_new_version, tf_handle_log,
+    tf_handle_compare;
+/* undo.c */
+tf_handler tf_handle_revert, tf_handle_erase, tf_handle_purge, tf_handle_gc;
+/* jobs.c */
+tf_handler tf_handle_jobs, tf_handle_job, tf_handle_cancel, tf_handle_schedules,
+    tf_handle_add_schedule, tf_handle_edit_schedule, tf_handle_delete_schedule;
+
+/* `value` as JSON text, which lasts as long as the request. A NULL value is a lack of memory. */
+tiffin_status tf_request_text(tf_request *request, const json_t *value, const char **out,
+                              tiffin_error *error);
+
+/* Replies 200 with JSON text that the library made, and frees it. */
+tiffin_status tf_reply_taking(tf_request *request, char *json);
 
 /* Replies 200 with JSON text. */
 void tf_reply_json(tf_request *request, const char *json);

@@ -54,11 +54,11 @@ static tiffin_status set_guard(process *self, tiffin_error *error)
     guard->allowed_host_count = options->allowed_host_count;
     guard->needs_tokens = options->auth == TF_AUTH_ALWAYS ||
                           (options->auth == TF_AUTH_BEYOND_LOOPBACK && !self->address.loopback);
+    TF_CHECK(tf_token_file_locate(self->server.store, &guard->token_file, error));
     if (!guard->needs_tokens)
         return TIFFIN_OK;
 
     json_t *tokens;
-    TF_CHECK(tf_token_file_locate(self->server.store, &guard->token_file, error));
     TF_CHECK(tf_tokens_list(&guard->token_file, &tokens, error));
     size_t count = json_array_size(tokens);
     json_decref(tokens);
@@ -87,6 +87,8 @@ static tiffin_status start_lanes(tf_server *server, size_t loop_count, tiffin_er
         [TF_LANE_FUNCTION] = {"tiffin-function", 2 + loop_count, .queue_max = 256},
         [TF_LANE_WRITE] = {"tiffin-write", 32, .queue_max = 1024},
         [TF_LANE_MATERIALIZE] = {"tiffin-load", 2, .queue_max = 16, .background = true},
+        [TF_LANE_SPOOL] = {"tiffin-spool", 2, .queue_max = 1024},
+        [TF_LANE_HISTORY] = {"tiffin-history", 4, .queue_max = 64, .low_priority = true},
     };
     for (size_t i = 0; i < TF_LANE_COUNT; i++) {
         lanes[i].local_size = sizeof(tf_lookups);
@@ -146,6 +148,8 @@ static tiffin_status start(process *self, tiffin_error *error)
         return tf_server_no_memory(error);
     TF_CHECK(tf_breaker_start(server->store, &server->breaker, error));
     TF_CHECK(recover(server, error));
+    TF_CHECK(tf_spool_open(server->guard.token_file.folder, &server->spool, error));
+    TF_CHECK(tf_scheduler_start(server->store, &server->scheduler, error));
     TF_CHECK(start_lanes(server, loop_count, error));
     return start_loops(self, loop_count, error);
 }
@@ -245,6 +249,7 @@ static void finish_requests(process *self)
     tf_server *server = &self->server;
     int64_t deadline = tf_ticks() + TF_STOP_SECONDS_MAX * TF_SECOND;
     server->stopping = true;
+    tf_scheduler_halt(server->scheduler);
     tf_listener_close(&self->listener);
     for (size_t i = 0; i < server->loop_count; i++)
         tf_http_drain(server->loops[i]);
@@ -274,6 +279,8 @@ static void release(process *self)
     free(server->loops);
     for (size_t i = 0; i < TF_LANE_COUNT; i++)
         tf_pool_free(server->lanes[i]);
+    tf_scheduler_free(server->scheduler);
+    tf_spool_close(server->spool);
     tf_breaker_free(server->breaker);
     tf_metrics_free(server->metrics);
     tf_identity_free(&self->identity);

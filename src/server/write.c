@@ -1,20 +1,14 @@
-/* /push and /write-to-online-store */
+/* /push, /write-to-online-store and /views/ingest-online */
 #include <string.h>
 
 #include "server/body.h"
+#include "server/bounds.h"
 #include "server/columns.h"
 #include "server/request.h"
 
 /* Feast's fields that cannot matter: the registry is never stale, and no view transforms a write.
  */
 #define HARMLESS_FIELDS "allow_registry_cache", "transform_on_write"
-
-static tiffin_status read_target(const json_t *body, const char *field, const char **out,
-                                 tiffin_error *error)
-{
-    TF_CHECK(tf_body_name(body, field, out, error));
-    return *out ? TIFFIN_OK : tf_server_invalid(error, "'%s' is missing", field);
-}
 
 static tiffin_status read_destination(const json_t *body, int *out, tiffin_error *error)
 {
@@ -58,7 +52,7 @@ tiffin_status tf_handle_push(tf_request *request, json_t *body, tiffin_error *er
     static const char *const fields[] = {"push_source_name", "df", "to", HARMLESS_FIELDS, NULL};
     tiffin_write_options options = {0};
     TF_CHECK(tf_body_allow_only(body, fields, error));
-    TF_CHECK(read_target(body, "push_source_name", &options.push_source, error));
+    TF_CHECK(tf_body_need_name(body, "push_source_name", &options.push_source, error));
     TF_CHECK(read_destination(body, &options.to, error));
 
     tiffin_status status = write_rows(request, body, options, error);
@@ -107,10 +101,35 @@ tiffin_status tf_handle_write(tf_request *request, json_t *body, tiffin_error *e
     static const char *const fields[] = {"feature_view_name", "df", HARMLESS_FIELDS, NULL};
     tiffin_write_options options = {.to = TIFFIN_TO_ONLINE};
     TF_CHECK(tf_body_allow_only(body, fields, error));
-    TF_CHECK(read_target(body, "feature_view_name", &options.view, error));
+    TF_CHECK(tf_body_need_name(body, "feature_view_name", &options.view, error));
     TF_CHECK(
         name_time_columns(request->server->store, options.view, tf_body_field(body, "df"), error));
     TF_CHECK(write_rows(request, body, options, error));
+    tf_reply_json(request, "null");
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_handle_ingest_online(tf_request *request, json_t *body, tiffin_error *error)
+{
+    static const char *const fields[] = {"view", "rows", NULL};
+    tf_server *server = request->server;
+    const json_t *rows = json_object_get(body, "rows");
+    const char *view;
+    TF_CHECK(tf_body_allow_only(body, fields, error));
+    TF_CHECK(tf_body_need_name(body, "view", &view, error));
+    if (!json_is_object(rows) && !json_is_array(rows))
+        return tf_server_invalid(error, "'rows' must be one row as an object, or a list of them");
+    if (json_array_size(rows) > TF_ROWS_MAX)
+        return tf_server_invalid(
+            error, "'rows' is over the limit of %d; upload them to /views/ingest", TF_ROWS_MAX);
+    TF_CHECK(tf_breaker_check(server->breaker, error));
+
+    const char *text;
+    TF_CHECK(tf_request_text(request, rows, &text, error));
+    tf_courtesy_write_begins(&server->courtesy);
+    tiffin_status status = tiffin_ingest_online(server->store, view, text, error);
+    tf_courtesy_write_ends(&server->courtesy);
+    TF_CHECK(tf_breaker_note(server->breaker, status, error));
     tf_reply_json(request, "null");
     return TIFFIN_OK;
 }
