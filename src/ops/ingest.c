@@ -126,8 +126,10 @@ static tiffin_status ingest_kept(tf_keeper *k, const tiffin_ingest_options *opti
     tiffin_status status = admit(k, options, &a, &commit, error);
     tf_input_close(&a.input);
     tf_keeper_tidy(k);
-    if (status != TIFFIN_OK)
+    if (status != TIFFIN_OK) {
+        tf_input_relabel(&options->input, error);
         return tf_fail_at(error, "view '%s'", k->view->name);
+    }
     if (out != NULL)
         *out = tf_commit_json(k->view->name, &commit);
     return TIFFIN_OK;

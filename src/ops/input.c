@@ -96,6 +96,18 @@ void tf_input_close(tf_input *input)
     *input = (tf_input){0};
 }
 
+void tf_input_relabel(const tiffin_input *given, tiffin_error *error)
+{
+    if (given->label == NULL || given->path == NULL || given->path[0] != '/')
+        return;
+    const tiffin_error plain = *error;
+    const char *rest = plain.message;
+    error->message[0] = '\0';
+    for (const char *at; (at = strstr(rest, given->path)) != NULL; rest = at + strlen(given->path))
+        tf_error_append(error, "%.*s%s", (int)(at - rest), rest, given->label);
+    tf_error_append(error, "%s", rest);
+}
+
 /* ---- Its schema ---- */
 
 static tiffin_status add_field(json_t *schema, const char *name, const tf_type *type,

@@ -32,6 +32,9 @@ tiffin_status tf_input_open(const tiffin_input *given, tf_arena *arena, tf_input
                             tiffin_error *error);
 void tf_input_close(tf_input *input);
 
+/* Puts the input's label in the place of its path, wherever a failure's message names that. */
+void tf_input_relabel(const tiffin_input *given, tiffin_error *error);
+
 /* Its columns, as a list of fields. */
 tiffin_status tf_input_schema(tf_input *input, tf_reader *reader, json_t **out,
                               tiffin_error *error);

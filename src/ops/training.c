@@ -282,11 +282,12 @@ static tiffin_status export(void *context, tiffin_error *error)
                     "%s is the source of view '%s', which Tiffin never writes; choose "
                     "another name",
                     e->path, t->histories[i].shape.view->name);
-    /* The note lets an erase name the file. A registry that cannot be written is no reason not to
-     * export. */
+    /* The note lets an erase name the file, unless that is a server's passing download. A registry
+     * that cannot be written is no reason not to export. */
     char *whole;
     TF_TRY(tf_path_absolute(&t->reader.arena, e->path, &whole, error));
-    tf_registry_note_export(t->reader.store->registry, whole, error);
+    if (tf_path_within(whole, t->reader.store->config.state_path) == NULL)
+        tf_registry_note_export(t->reader.store->registry, whole, error);
     return tf_batches_write(&t->reader.store->config, &t->result, e->path, e->row_count, error);
 }
 

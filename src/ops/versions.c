@@ -34,6 +34,8 @@ static tiffin_status schema_of(tiffin_store *store, const tiffin_input *input,
     tf_input_close(&e.input);
     tf_reader_free(&e.reader);
     *out = e.schema;
+    if (status != TIFFIN_OK)
+        tf_input_relabel(input, error);
     return status;
 }
 
@@ -126,6 +128,7 @@ static tiffin_status check_agreement(const json_t *view, const json_t *wanted, t
                *own = tf_json_string(view, "timestamp_field");
     bool agrees = (keys == NULL || json_array_size(keys) == json_array_size(join_keys)) &&
                   (time == NULL || (own != NULL && tf_text_is(tf_text(time), own)));
+    agrees &= own == NULL || !json_is_true(json_object_get(wanted, "static"));
     for (size_t i = 0; i < json_array_size(keys); i++)
         agrees &= lists(join_keys, json_array_get(keys, i));
     return agrees ? TIFFIN_OK

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+HISTORY = ("/schemas/", "/views/", "/jobs/", "/schedules/", "/erase", "/gc")
+
 
 def test_metrics_count_requests_values_and_ages(stats_repo, serve):
     server = serve(stats_repo(), "--workers", 2)
@@ -90,6 +92,8 @@ def test_the_server_takes_every_field_of_the_document(server, document, ago):
         "to": "online",
     }
     posts = {path: item["post"] for path, item in document["paths"].items() if "post" in item}
+    # test_history.py has the fields of the other paths.
+    posts = {path: post for path, post in posts.items() if not path.startswith(HISTORY)}
     for path, post in posts.items():
         schema = resolve(document, post["requestBody"]["content"]["application/json"]["schema"])
         body = {field: values[field] for field in schema["properties"]}
