@@ -45,12 +45,12 @@ test-c: all
 	$(call run_c_tests,build)
 
 test: test-c sdk
-	$(venv)/pytest -m 'not (redis or feast or packaging)'
+	$(venv)/pytest -m 'not (redis or kafka or feast or packaging)'
 
 test-all: test
 	@$(need) bench
 	@scripts/install-peers
-	$(with_peers) $(venv)/pytest -m 'redis or feast or packaging'
+	$(with_peers) $(venv)/pytest -m 'redis or kafka or feast or packaging'
 
 test-sanitized:
 	@$(need) tools library program test

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "redis: needs redis-server or valkey-server")
+    config.addinivalue_line("markers", "kafka: needs the broker that scripts/kafka-broker runs")
     config.addinivalue_line("markers", "feast: needs Feast, in $TIFFIN_FEAST_PYTHON")
 
 
