@@ -84,6 +84,7 @@ bool tf_time_from_python(PyObject *time, tiffin_time *space, const tiffin_time *
 
 /* ---- output.c: the library to Python ---- */
 
+PyObject *tf_value_to_python(const tiffin_value *value);
 PyObject *tf_values_to_python(const tiffin_value *values, size_t count);
 PyObject *tf_rows_to_python(const tiffin_rows *rows);
 

@@ -1,8 +1,6 @@
 /* The library's values, as Python objects. */
 #include "native.h"
 
-static PyObject *convert_value(const tiffin_value *value);
-
 /* Takes both references, either of which is NULL if an exception is set. */
 static bool set_item(PyObject *dict, PyObject *key, PyObject *value)
 {
@@ -16,14 +14,14 @@ static PyObject *convert_map(const tiffin_value *items, size_t count)
 {
     PyObject *dict = PyDict_New();
     for (size_t i = 0; dict != NULL && i < count; i += 2) {
-        PyObject *key = convert_value(&items[i]);
-        if (!set_item(dict, key, key != NULL ? convert_value(&items[i + 1]) : NULL))
+        PyObject *key = tf_value_to_python(&items[i]);
+        if (!set_item(dict, key, key != NULL ? tf_value_to_python(&items[i + 1]) : NULL))
             Py_CLEAR(dict);
     }
     return dict;
 }
 
-static PyObject *convert_value(const tiffin_value *value)
+PyObject *tf_value_to_python(const tiffin_value *value)
 {
     switch (value->kind) {
     case TIFFIN_NULL:
@@ -60,7 +58,7 @@ PyObject *tf_values_to_python(const tiffin_value *values, size_t count)
 {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list != NULL && i < count; i++) {
-        PyObject *item = convert_value(&values[i]);
+        PyObject *item = tf_value_to_python(&values[i]);
         if (item == NULL)
             Py_CLEAR(list);
         else

@@ -53,8 +53,10 @@ static bool run(vectors_object *self, PyObject *entity_rows, PyObject *time)
 
 PyObject *tf_store_read(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
 {
-    if (count != 4)
-        return PyErr_Format(PyExc_TypeError, "read takes 4 arguments, not %zd", count);
+    if (count != 5)
+        return PyErr_Format(PyExc_TypeError, "read takes 5 arguments, not %zd", count);
+    if (arguments[4] != Py_None)
+        return PyErr_Format(PyExc_NotImplementedError, "passed features are not supported");
     int full_names = PyObject_IsTrue(arguments[2]);
     if (full_names < 0)
         return NULL;
@@ -135,6 +137,33 @@ static PyObject *vectors_values(vectors_object *self, PyObject *Py_UNUSED(none))
     return by_column(self, NULL);
 }
 
+static PyObject *row_of_features(const vectors_object *self, size_t row)
+{
+    const tiffin_vectors *result = self->result;
+    PyObject *dict = PyDict_New();
+    for (size_t i = result->key_count; dict != NULL && i < result->column_count; i++) {
+        PyObject *value = tf_value_to_python(&result->columns[i].values[row]);
+        PyObject *name = PyTuple_GetItem(self->reader->names, (Py_ssize_t)i);
+        if (value == NULL || PyDict_SetItem(dict, name, value) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(value);
+    }
+    return dict;
+}
+
+static PyObject *vectors_features(vectors_object *self, PyObject *Py_UNUSED(none))
+{
+    PyObject *list = PyList_New((Py_ssize_t)self->result->row_count);
+    for (size_t row = 0; list != NULL && row < self->result->row_count; row++) {
+        PyObject *dict = row_of_features(self, row);
+        if (dict == NULL)
+            Py_CLEAR(list);
+        else
+            PyList_SetItem(list, (Py_ssize_t)row, dict);
+    }
+    return list;
+}
+
 static PyObject *vectors_statuses(vectors_object *self, PyObject *Py_UNUSED(none))
 {
     return by_column(self, read_presence);
@@ -180,6 +209,7 @@ static PyObject *vectors_arrow(vectors_object *self, PyObject *arguments, PyObje
 
 static PyMethodDef methods[] = {
     {"values", TF_METHOD(vectors_values), METH_NOARGS},
+    {"features", TF_METHOD(vectors_features), METH_NOARGS},
     {"statuses", TF_METHOD(vectors_statuses), METH_NOARGS},
     {"event_seconds", TF_METHOD(vectors_event_seconds), METH_NOARGS},
     {"expired", TF_METHOD(vectors_expired), METH_NOARGS},

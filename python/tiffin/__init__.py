@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tiffin.aggregation import Aggregation
 from tiffin.commit import Commit
 from tiffin.data_source import FileSource, PushMode, PushSource, RequestSource
 from tiffin.entity import Entity
@@ -13,6 +14,7 @@ from tiffin.job import Job
 from tiffin.labeling import ConflictPolicy, LabelView
 from tiffin.on_demand_feature_view import OnDemandFeatureView, on_demand_feature_view
 from tiffin.project import Project
+from tiffin.query import Query
 from tiffin.repo_config import RepoConfig
 from tiffin.schema import Schema
 from tiffin.task import Task
@@ -34,6 +36,7 @@ else:
 
 
 __all__ = [
+    "Aggregation",
     "Commit",
     "ConflictPolicy",
     "Entity",
@@ -50,6 +53,7 @@ __all__ = [
     "Project",
     "PushMode",
     "PushSource",
+    "Query",
     "RepoConfig",
     "RequestSource",
     "Schema",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from tiffin.errors import UnsupportedError
@@ -94,6 +95,11 @@ class Definition(Described):
 def given(**values: object) -> JsonObject:
     """Leaves out what is empty, which the document takes as the default."""
     return {key: value for key, value in values.items() if value}
+
+
+def seconds(duration: timedelta | None) -> float:
+    count = duration.total_seconds() if duration else 0.0
+    return int(count) if count.is_integer() else count
 
 
 def picked(data: JsonObject, *keys: str) -> JsonObject:

@@ -26,6 +26,7 @@ from tiffin.feature_service import FeatureService
 from tiffin.feature_view import FeatureView
 from tiffin.online_response import OnlineResponse, Vectors
 from tiffin.project import Project
+from tiffin.query import Query
 from tiffin.repo_config import RepoConfig
 from tiffin.retrieval_job import RetrievalJob
 
@@ -42,7 +43,7 @@ class ArrowStream(Protocol):
 
 
 FilePath = str | os.PathLike[str]
-Features = Sequence[str] | FeatureService
+Features = Sequence[str] | FeatureService | Query
 Rows = Iterable[Mapping[str, Any]] | Mapping[str, Any] | ArrowStream
 
 
@@ -112,7 +113,7 @@ class FeatureStore(StoreHistory):
         self.project = self.config.project
         self._warned_views: set[str] = set()
 
-        self._read: Callable[[Any, Any, bool, int | None], Vectors] = self._native.read
+        self._read: Callable[[Any, Any, bool, int | None, Any], Vectors] = self._native.read
         self._remote = None
         if getattr(self.config.online_store, "type", None) == "remote":
             from tiffin._remote import RemoteOnline
@@ -162,7 +163,7 @@ class FeatureStore(StoreHistory):
         text = None if objects is objects_to_delete is None else self._document(added, deleted)
         changes = self._apply(text, reason, skip_source_validation=skip_source_validation)
         for item in (*added, *with_dependencies(added)):
-            if isinstance(item, FeatureView):
+            if isinstance(item, (FeatureView, FeatureService)):
                 item._bound_store = self
         return changes
 
@@ -220,7 +221,7 @@ class FeatureStore(StoreHistory):
     def get_historical_features(
         self,
         entity_df: ArrowStream | pl.LazyFrame | FilePath | None = None,
-        features: Features | BaseFeatureView | Sequence[BaseFeatureView | str] = (),
+        features: Features | BaseFeatureView | Sequence[Query | BaseFeatureView | str] = (),
         full_feature_names: bool = False,
         start_date: Time | None = None,
         end_date: Time | None = None,
@@ -306,21 +307,31 @@ class FeatureStore(StoreHistory):
         full_feature_names: bool = False,
         *,
         at: Time | None = None,
+        passed_features: Rows | None = None,
     ) -> OnlineResponse:
-        """Reads the latest values. `at` moves the clock that TTLs are measured by.
+        """Reads the latest values. `at` moves the clock for TTLs and windows.
 
         `entity_rows` holds the keys and any request fields: a list of dicts, a dict of lists, or
-        a table.
+        a table. `passed_features` has as many rows, and those of its values that are not null
+        replace stored ones.
         """
+        return OnlineResponse(
+            self._look_up(features, entity_rows, full_feature_names, at, passed_features)
+        )
+
+    def _look_up(
+        self, features: Features, rows: Rows, full_names: bool, at: Time | None, passed: Rows | None
+    ) -> Vectors:
         vectors = self._read(
             tuple(features) if type(features) is list else _selection(features),
-            entity_rows if type(entity_rows) in (list, dict) else _tables.to_rows(entity_rows),
-            full_feature_names,
+            rows if type(rows) in (list, dict) else _tables.to_rows(rows),
+            full_names,
             None if at is None else nanoseconds(at),
+            None if passed is None else _padded(_tables.to_rows(passed)),
         )
         if expired := vectors.expired():
             self._warn_of(expired)
-        return OnlineResponse(vectors)
+        return vectors
 
     def flush_logs(self) -> None:
         """Writes the vectors that wait to be logged, as happens every few seconds and at exit."""
@@ -336,7 +347,7 @@ class FeatureStore(StoreHistory):
                     "materialize newer rows, raise the ttl, read with at=, or set "
                     "online_store.serve_expired: true",
                     ExpiredFeaturesWarning,
-                    stacklevel=3,
+                    stacklevel=4,
                 )
 
     # ---- Writes. One bad row refuses them all, and a write is durable when it returns.
@@ -416,10 +427,20 @@ def _definitions(objects: Definition | Iterable[Definition] | None) -> list[Defi
     return [checked(item) for item in (objects if isinstance(objects, Iterable) else [objects])]
 
 
+def _padded(rows: Any) -> Any:
+    """Each row may pass features of its own, and a null passes nothing."""
+    if not isinstance(rows, (list, tuple)) or not all(isinstance(row, Mapping) for row in rows):
+        return rows
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names} or None
+
+
 def _training_selection(features: Any) -> tuple[str, ...] | str | bytes:
     if isinstance(features, BaseFeatureView):
         features = [features]
-    if isinstance(features, Sequence) and any(isinstance(f, BaseFeatureView) for f in features):
+    if isinstance(features, Sequence) and any(
+        isinstance(item, (BaseFeatureView, Query)) for item in features
+    ):
         features = FeatureService(name="request", features=features)
     return _selection(features)
 
@@ -427,6 +448,8 @@ def _training_selection(features: Any) -> tuple[str, ...] | str | bytes:
 def _selection(features: Features) -> tuple[str, ...] | str | bytes:
     if isinstance(features, FeatureService):
         return features._selection
+    if isinstance(features, Query):
+        return FeatureService(name="request", features=features)._selection
     if isinstance(features, str) or not isinstance(features, Iterable):
         raise TypeError(
             f'features must be a list of "view:feature" or a FeatureService, not {features!r}'

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from tiffin._definition import Definition, JsonObject, Tags, given, picked
+from tiffin._definition import Definition, JsonObject, Tags, given, picked, seconds
 from tiffin._view_history import ViewHistory
+from tiffin.aggregation import Aggregation
 from tiffin.base_feature_view import BaseFeatureView
 from tiffin.data_source import DataSource, FileSource, PushSource
 from tiffin.entity import Entity
 from tiffin.errors import InvalidError
 from tiffin.field import Field
+from tiffin.query import Columns, Query
 from tiffin.schema import Schema
 
 if TYPE_CHECKING:
@@ -26,6 +28,9 @@ class FeatureView(BaseFeatureView, ViewHistory):
     the source is one. A `ttl` of zero or None means that values never expire. `batch_source` and
     `stream_source` are the old names of `source`. `primary_key` and the arguments about time are
     for a view with no source, and name fields of `schema`.
+
+    A view with `aggregations` has those as its features, and `schema` describes its events. They
+    come from `source`, or are the rows of the view `over`. Rows with one `event_id` are one event.
     """
 
     _kind = "feature_views"
@@ -51,6 +56,9 @@ class FeatureView(BaseFeatureView, ViewHistory):
         static: bool = False,
         sql: str | None = None,
         inputs: Sequence[FeatureView | str] | None = None,
+        aggregations: Sequence[Aggregation] | None = None,
+        event_id: str | None = None,
+        over: FeatureView | str | None = None,
         ttl: timedelta | None = timedelta(0),
         online: bool = True,
         offline: bool = False,
@@ -84,6 +92,12 @@ class FeatureView(BaseFeatureView, ViewHistory):
         self.inputs = [view if isinstance(view, str) else view.name for view in parents]
         self.sql = sql or ""
 
+        self.aggregations = self._list_of("aggregations", aggregations, Aggregation)
+        self.event_id = event_id or ""
+        self.over = over.name if isinstance(over, FeatureView) else over or ""
+        if isinstance(over, FeatureView):
+            self._inputs.append(over)
+
         fields = self._list_of("schema", schema, Field)
         keys = {key.lower() for key in self.join_keys}
         times = {self.timestamp_field.lower(), self.created_timestamp_column.lower()} - keys
@@ -91,6 +105,10 @@ class FeatureView(BaseFeatureView, ViewHistory):
         self._time_columns = [field for field in fields if field.name.lower() in times]
         self._positions = {field.name: position for position, field in enumerate(fields)}
         features = [field for field in fields if field.name.lower() not in keys | times]
+        self._event_columns = features if self.aggregations else []
+        if self.aggregations:  # Where one has no name, `apply` works the features out.
+            is_named = all(aggregation.name for aggregation in self.aggregations)
+            features = [item._field() for item in self.aggregations] if is_named else []
         super().__init__(name, features, description, owner, tags, attrs)
         self.attrs.update(given(org=org))
 
@@ -134,7 +152,8 @@ class FeatureView(BaseFeatureView, ViewHistory):
         return self._bound_store.get_feature_view(self.name)._own_schema()
 
     def _own_schema(self) -> Schema:
-        fields = Schema([*self.entity_columns, *self._time_columns, *self.features])
+        values = self._event_columns if self.aggregations else self.features
+        fields = Schema([*self.entity_columns, *self._time_columns, *values])
         if self.source is None:  # Its rows are retrieved in this order.
             fields.sort(key=lambda field: self._positions.get(field.name, len(self._positions)))
         return fields
@@ -147,6 +166,35 @@ class FeatureView(BaseFeatureView, ViewHistory):
     def batch_source(self) -> FileSource | None:
         return self.source.batch_source if isinstance(self.source, PushSource) else self.source
 
+    # ---- Queries. `filter` and `join` are short for the same on `select_all()`.
+
+    def select(self, features: Sequence[str]) -> Query:
+        """With an empty list, the view gives only foreign keys to those joined to it."""
+        return self.select_all()._with(features=self._list_of("features", features, str))
+
+    def select_all(self) -> Query:
+        return Query(self, self.projection._to_json())
+
+    def select_except(self, features: Sequence[str]) -> Query:
+        left_out = {"except": self._list_of("features", features, str)}
+        return self.select_all()._with(**given(**left_out))
+
+    def filter(self, predicate: str) -> Query:
+        return self.select_all().filter(predicate)
+
+    def join(
+        self,
+        sub: Query | BaseFeatureView,
+        on: Columns | None = None,
+        left_on: Columns | None = None,
+        right_on: Columns | None = None,
+        *,
+        prefix: str | None = None,
+    ) -> Query:
+        return self.select_all().join(sub, on, left_on, right_on, prefix=prefix)
+
+    # ---- The document
+
     def _dependencies(self) -> Sequence[Definition]:
         if self._pinned_version:  # Applying it would bring its old definition back.
             raise InvalidError(
@@ -156,7 +204,6 @@ class FeatureView(BaseFeatureView, ViewHistory):
         return [*self._entities, *self._inputs, *([self.source] if self.source else [])]
 
     def _to_json(self) -> JsonObject:
-        seconds = self.ttl.total_seconds() if self.ttl else 0.0
         return {
             **super()._to_json(),
             "entities": self.entities,
@@ -164,7 +211,10 @@ class FeatureView(BaseFeatureView, ViewHistory):
             "online": self.online,
             **given(
                 source=self.source and self.source.name,
-                ttl=int(seconds) if seconds.is_integer() else seconds,
+                aggregations=[aggregation._to_json() for aggregation in self.aggregations],
+                event_id=self.event_id,
+                over=self.over,
+                ttl=seconds(self.ttl),
                 offline=self.offline,
                 enable_validation=self.enable_validation,
             ),
@@ -175,9 +225,10 @@ class FeatureView(BaseFeatureView, ViewHistory):
     def _from_json(cls, data: JsonObject, store: FeatureStore) -> FeatureView:
         from tiffin.labeling import LabelView  # A subclass, so it cannot be imported sooner.
 
-        own = () if data.get("source") else cls._IN_PLACE_OF_SOURCE
+        own = () if data.get("source") or data.get("over") else cls._IN_PLACE_OF_SOURCE
         view = (LabelView if data.get("label_view") else FeatureView)(
-            **picked(data, "online", "offline", "enable_validation", *own),
+            **picked(data, "online", "offline", "enable_validation", "event_id", "over", *own),
+            aggregations=[Aggregation._from_json(item) for item in data.get("aggregations", [])],
             entities=[store.get_entity(name) for name in data.get("entities", [])],
             source=store.get_data_source(data["source"]) if data.get("source") else None,
             schema=[Field._from_json(field) for field in data.get("schema", [])],

@@ -19,6 +19,9 @@ class Vectors(Protocol):
 
     def values(self) -> dict[str, list[Any]]: ...
 
+    def features(self) -> list[dict[str, Any]]:
+        """The values by row, without the keys."""
+
     def statuses(self) -> dict[str, list[str]]: ...
 
     def event_seconds(self) -> dict[str, list[int]]: ...

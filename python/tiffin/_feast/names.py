@@ -41,7 +41,7 @@ class BatchFeatureView(FeatureView):
 
     def __init__(self, *, name: str, online: bool = False, **arguments: Any) -> None:
         self.name = name
-        for argument in ("udf", "udf_string", "feature_transformation", "aggregations"):
+        for argument in ("udf", "udf_string", "feature_transformation"):
             if arguments.pop(argument, None):
                 raise self._refuse(argument, "use FileSource(columns=...) or an on-demand view")
         for only_for_those in ("mode", "batch_engine"):

@@ -21,7 +21,7 @@ _WAYS_OUT = {
     "LoggingDestination$": "log to files with FileLoggingDestination",
     "Source$|(Delta|Iceberg|Hudi)Format": "export the table to Parquet, and use a FileSource",
     "permission|policy$|authz|oidc": "remove it, and guard `tiffin serve` with tokens",
-    "aggregation|batch_feature_view|transformation": (
+    "batch_feature_view|transformation": (
         "use FileSource(columns=...) or an on-demand view, or compute the values beforehand"
     ),
     "vector|embed|chunk|retriever": "keep vector search in Feast or in a vector database",

@@ -31,6 +31,7 @@ class RemoteOnline:
         entity_rows: Rows,
         full_feature_names: bool,
         at: int | None,
+        passed: Rows | None,
     ) -> RemoteVectors:
         """`selection` is features, a service's name, or a service as JSON, which goes by name."""
         if isinstance(selection, bytes):
@@ -42,6 +43,8 @@ class RemoteOnline:
         }
         if at is not None:
             body["at"] = _native.format_time(at)
+        if passed is not None:
+            body["passed_features"] = columns_to_json(_columns(passed))
         try:
             return RemoteVectors(self._client.post("/get-online-features", body, repeatable=True))
         except NotFoundError as error:

@@ -124,6 +124,11 @@ class RemoteVectors:
             for name, result in self._results.items()
         }
 
+    def features(self) -> list[dict[str, Any]]:
+        columns = zip(self._metadata["views"], self.values().items(), strict=True)
+        values = dict(column for view, column in columns if view is not None)
+        return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+
     def statuses(self) -> dict[str, list[str]]:
         return {name: list(result["statuses"]) for name, result in self._results.items()}
 
