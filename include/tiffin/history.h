@@ -71,6 +71,7 @@ typedef struct {
     const tiffin_time *start, *end; /* Only rows in that range, both ends included. */
     /* NULL, or JSON such as {"primary_key": [...], "timestamp_field": ...}. If there is no such
      * view, it is registered with these and the schema of `input.path`; if there is, it must agree.
+     * "types" maps columns to the dtypes that they get in place of the inferred ones.
      */
     const char *registration;
     tiffin_progress progress;

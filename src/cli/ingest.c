@@ -1,5 +1,6 @@
 /* tiffin ingest */
 #include "cli/input.h"
+#include "cli/progress.h"
 #include "cli/report.h"
 
 #include <errno.h>
@@ -111,19 +112,29 @@ static tiffin_status ingest_online(tf_call *call, const char *rows, tiffin_error
 
 /* ---- The verb ------------------------------------------------------------------------------ */
 
-/* A misspelt name must not make a view, so one is registered only when a flag describes it. */
-static tiffin_status need_view(tf_call *call, const char *view, tiffin_error *error)
+/* NULL, with the reason in `error`, if there is none. */
+static json_t *find_view(const tf_call *call, tiffin_error *error)
 {
-    char *found = NULL;
-    tiffin_error cause;
-    tiffin_status status = tiffin_describe(call->store, "feature_views", view, &found, &cause);
-    tiffin_free(found);
-    if (status == TIFFIN_OK)
-        return TIFFIN_OK;
-    return tf_cli_fail(error, status, "%s%s", cause.message,
-                       status == TIFFIN_NOT_FOUND
-                           ? "\nTo register it, give --key COLUMN, and --time COLUMN or --static."
-                           : "");
+    char *found;
+    if (tiffin_describe(call->store, "feature_views", call->operands[0], &found, error) !=
+        TIFFIN_OK)
+        return NULL;
+    return tf_json_take(found);
+}
+
+/* The types were inferred, and last, so they are worth a look. */
+static void tell_registered(const tf_call *call)
+{
+    json_auto_t *view = find_view(call, &(tiffin_error){0});
+    size_t i;
+    json_t *field;
+    json_array_foreach (json_object_get(view, "schema"), i, field) {
+        fputs(i == 0 ? "Registered the view, with\n\t" : "\t", stdout);
+        tf_print_text(stdout, tf_member_text(field, "name"));
+        fputs(": ", stdout);
+        tf_print_text(stdout, tf_member_text(field, "dtype"));
+        putchar('\n');
+    }
 }
 
 static tiffin_status ingest_file(tf_call *call, tiffin_error *error)
@@ -144,17 +155,28 @@ static tiffin_status ingest_file(tf_call *call, tiffin_error *error)
     if (lazy && options.registration)
         return tf_misuse(call, error,
                          "--lazy reads nothing yet, so it cannot register a view; apply the view "
-                         "first, and leave out --key, --time and --static");
+                         "first, and leave out --key, --time, --static and --type");
     if (lazy)
         return ingest_lazily(call, error);
-    if (!options.registration && need_view(call, options.view, error) != TIFFIN_OK)
-        return error->status;
+
+    /* A misspelt name must not make a view, so one is registered only when a flag describes it. */
+    tiffin_error absence;
+    json_auto_t *view = find_view(call, &absence);
+    if (!view && !options.registration)
+        return tf_cli_fail(
+            error, absence.status, "%s%s", absence.message,
+            absence.status == TIFFIN_NOT_FOUND
+                ? "\nTo register it, give --key COLUMN, and --time COLUMN or --static."
+                : "");
     if (detached)
         return ingest_detached(call, &options, error);
 
     char *commit;
     if (tiffin_ingest(call->store, &options, &commit, error) != TIFFIN_OK)
         return tf_name_flags(error);
+    tf_progress_erase();
+    if (!view && !tf_flag_given(call, "json"))
+        tell_registered(call);
     return tf_report(call, commit, tf_tell_commit);
 }
 
@@ -180,6 +202,7 @@ const tf_command tf_ingest_command = {
     .flags =
         (const tf_flag[]){
             TF_KEY_FLAGS,
+            {"type", 0, "COLUMN=TYPE", "A new view's type for a column; may be repeated"},
             TF_ROW_FLAGS,
             TF_INPUT_FLAGS,
             {"async", 0, NULL, "Run as a job in the background, and print its id"},

@@ -130,7 +130,8 @@ tiffin_status tf_keys_read(tf_call *call, json_t *view, tiffin_error *error)
         return tf_misuse(call, error, "give --time or --static, not both");
     if (tf_flag_given(call, "static"))
         json_object_set_new(view, "static", json_true());
-    if (set_list(call, view, "primary_key", "key", error) != TIFFIN_OK)
+    if (set_list(call, view, "primary_key", "key", error) != TIFFIN_OK ||
+        set_pairs(call, view, "types", "type", NULL, error) != TIFFIN_OK)
         return error->status;
     return tf_set_text(call, view, "timestamp_field", tf_flag_value(call, "time"), error);
 }
@@ -146,6 +147,7 @@ tiffin_status tf_name_flags(tiffin_error *error)
         {"set the source's file_format", "give --format"},
         {"set ignore_extra_columns", "give --ignore-extra-columns"},
         {"in timestamp_field", "with --time"},
+        {" or declare another type", ", or give a new view another type with --type"},
         {"set static", "give --static"},
     };
     for (size_t i = 0; i < sizeof mends / sizeof *mends; i++) {

@@ -41,7 +41,7 @@ tiffin_status tf_input_task(tf_call *call, json_t *task, tiffin_error *error);
 tiffin_status tf_range_read(tf_call *call, const tiffin_time **start, const tiffin_time **end,
                             tiffin_error *error);
 
-/* Adds what TF_KEY_FLAGS say to a view's definition. */
+/* Adds what TF_KEY_FLAGS and --type say to a view's definition. */
 tiffin_status tf_keys_read(tf_call *call, json_t *view, tiffin_error *error);
 
 /* Sets a member to the user's text, unless that is NULL. */

@@ -60,6 +60,46 @@ static bool ungroup(tiffin_text text, char decimal_mark, tf_written_number *out)
     return size < sizeof out->space;
 }
 
+static size_t size_if_at(const char *at, const char *end, const char *symbol)
+{
+    size_t size = strlen(symbol);
+    return (size_t)(end - at) >= size && memcmp(at, symbol, size) == 0 ? size : 0;
+}
+
+/* Many locales write a true minus sign, and no-break spaces between thousands. Gives the size of
+ * the number in ASCII, or 0 if it has any other character beyond that. */
+static size_t to_ascii(tiffin_text text, char *out, size_t room)
+{
+    const char *end = text.data + text.size, *at = text.data + size_if_at(text.data, end, "\u2212");
+    size_t size = 0, run = 0;
+    bool whole = true;
+    if (at > text.data)
+        out[size++] = '-';
+    while (at < end && size < room) {
+        size_t gap = size_if_at(at, end, "\u00a0") + size_if_at(at, end, "\u202f");
+        if (gap > 0 && whole && run > 0 && run <= 3 && count_digits(at + gap, end) == 3) {
+            at += gap;
+            run = 0;
+        } else if (*at & 0x80) {
+            return 0;
+        }
+        run = tf_is_digit(*at) ? run + 1 : 0;
+        whole &= *at != '.' && *at != ',';
+        out[size++] = *at++;
+    }
+    return at == end ? size : 0;
+}
+
+static void read_beyond_ascii(tiffin_text text, char decimal_mark, tf_written_number *out)
+{
+    char ascii[sizeof out->space];
+    size_t size = to_ascii(text, ascii, sizeof ascii);
+    if (size == 0)
+        return;
+    tf_number_read((tiffin_text){ascii, size}, decimal_mark, out);
+    out->plain.data = memmove(out->space, out->plain.data, out->plain.size);
+}
+
 void tf_number_read(tiffin_text text, char decimal_mark, tf_written_number *out)
 {
     text = tf_text_trim(text);
@@ -72,6 +112,10 @@ void tf_number_read(tiffin_text text, char decimal_mark, tf_written_number *out)
     const char *last = NULL;
     size_t commas = 0, dots = 0;
     for (const char *at = text.data; at < text.data + text.size; at++) {
+        if (*at & 0x80) {
+            read_beyond_ascii(text, decimal_mark, out);
+            return;
+        }
         commas += *at == ',';
         dots += *at == '.';
         last = *at == ',' || *at == '.' ? at : last;

@@ -26,7 +26,8 @@ tiffin_status tf_source_find(const tf_source *source, const char *name, size_t *
 
 typedef struct {
     const tf_type *type;
-    bool date_like; /* It is text, but most of it looks like dates. */
+    bool date_like;   /* It is text, but most of it looks like dates. */
+    bool number_like; /* Its text is all meant as numbers, though some cannot be read. */
 } tf_inferred;
 
 /* Works out the types of some columns. For text, that means reading all of it. */

@@ -223,6 +223,8 @@ tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t c
         for (size_t j = 0; j < source->relation_count; j++) {
             const tf_relation_column *in =
                 tf_source_column_in(source, &source->relations[j], columns[i]);
+            out[i].number_like |=
+                in != NULL && in->typing == TF_TEXT && tf_survey_is_number_like(&column->survey);
             if (in != NULL)
                 out[i].type = wider(out[i].type, type_in(source, in, columns[i]), &column->survey,
                                     source->arena);

@@ -22,7 +22,8 @@ static bool see_number(tf_survey *survey, tiffin_text text)
     if (!is_integer && !tf_parse_double(number.plain, &real))
         return false;
     bool only_digits = true;
-    for (const char *c = digits; c < end; c++)
+    end = number.plain.data + number.plain.size;
+    for (const char *c = number.plain.data + (number.plain.data[0] == '-'); c < end; c++)
         only_digits &= tf_is_digit(*c);
     survey->integers += is_integer && !is_code;
     survey->reals += !is_integer && !is_code && !only_digits && !ambiguous && !unproven;
@@ -31,6 +32,30 @@ static bool see_number(tf_survey *survey, tiffin_text text)
     if (survey->style.decimal_mark == 0)
         survey->style.decimal_mark = number.decimal_mark;
     return true;
+}
+
+/* A number as an accountant or an East Asian keyboard writes it, such as (17.5) or 17.5-, or the
+ * error that a spreadsheet left in the place of one. None of these is read. */
+static bool is_number_like(tiffin_text text)
+{
+    const char *at = text.data, *end = text.data + text.size;
+    static const char *const errors[] = {"#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NUM!",   "#NULL!",  "#NAME?"};
+    for (size_t i = 0; *at == '#' && i < TF_COUNT(errors); i++)
+        if (tf_text_is(text, errors[i]))
+            return true;
+    bool bracketed = *at == '(' && end[-1] == ')', odd = bracketed || end[-1] == '-', digit = false;
+    for (at += bracketed, end -= odd; at < end; at++) {
+        /* The full-width forms of , - . / and the digits. */
+        bool wide = end - at >= 3 && memcmp(at, "\xef\xbc", 2) == 0 &&
+                    (unsigned char)at[2] >= 0x8c && (unsigned char)at[2] <= 0x99;
+        if (!wide && !tf_is_digit(*at) && *at != '.' && *at != ',')
+            return false;
+        digit |= wide || tf_is_digit(*at);
+        odd |= wide;
+        at += wide ? 2 : 0;
+    }
+    return odd && digit;
 }
 
 /* Three runs of digits with the same dash or slash between them, the middle one short. */
@@ -62,6 +87,7 @@ void tf_survey_see(tf_survey *survey, tiffin_text text)
     tf_time_reading reading = tf_time_read(text, TF_ORDER_UNKNOWN, &time);
     if (see_number(survey, text))
         return;
+    survey->number_like += is_number_like(text);
     survey->date_like += reading != TF_TIME_MALFORMED || is_date_like(text);
     if (reading == TF_TIME_MALFORMED)
         return;
@@ -84,6 +110,7 @@ void tf_survey_merge(tf_survey *survey, const tf_survey *other)
     survey->booleans += other->booleans;
     survey->dates += other->dates;
     survey->times += other->times;
+    survey->number_like += other->number_like;
     survey->date_like += other->date_like;
     survey->needs_order |= other->needs_order;
     survey->out_of_range |= other->out_of_range;
@@ -106,4 +133,10 @@ tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind)
     if (any_kind && survey->integers + survey->reals + marked == survey->values)
         return survey->reals + marked > grouped ? TIFFIN_FLOAT64 : TIFFIN_INT64;
     return any_kind && survey->booleans == survey->values ? TIFFIN_BOOL : TIFFIN_STRING;
+}
+
+bool tf_survey_is_number_like(const tf_survey *survey)
+{
+    size_t numbers = survey->integers + survey->reals + survey->pointed + survey->commaed;
+    return survey->number_like > 0 && numbers + survey->number_like == survey->values;
 }

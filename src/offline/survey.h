@@ -9,6 +9,7 @@ typedef struct {
     size_t values; /* Those that do not stand for null. */
     size_t integers, reals, booleans, dates, times;
     size_t pointed, commaed; /* Such as 1.200 and 1,200, which the decimal mark decides. */
+    size_t number_like;      /* Meant as numbers, but in no form that is read. */
     size_t date_like;  /* Including those that are not sound dates, or have two-digit years. */
     tf_style style;    /* The first that a value proved. */
     bool out_of_range; /* Some time lies beyond what a timestamp holds. */
@@ -20,5 +21,8 @@ void tf_survey_merge(tf_survey *survey, const tf_survey *other);
 
 /* The narrowest kind that holds every value. Unless `any_kind`, only times are told from text. */
 tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind);
+
+/* Whether all values are meant as numbers, though some cannot be read. */
+bool tf_survey_is_number_like(const tf_survey *survey);
 
 #endif

@@ -121,6 +121,15 @@ static tiffin_status add_field(json_t *schema, const char *name, const tf_type *
         error);
 }
 
+/* Text that is meant as times or numbers is given as such, so that what is wrong with it gets
+ * named, and the view is not stuck with a column of text. */
+static const tf_type *type_meant(tf_inferred inferred)
+{
+    if (!(inferred.date_like || inferred.number_like) || inferred.type->kind != TIFFIN_STRING)
+        return inferred.type;
+    return tf_type_of(inferred.date_like ? TIFFIN_TIMESTAMP : TIFFIN_FLOAT64);
+}
+
 static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t *schema,
                                      tiffin_error *error)
 {
@@ -140,14 +149,8 @@ static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t 
     for (size_t i = 0; i < count; i++)
         columns[i] = i;
     TF_TRY(tf_source_infer(source, columns, count, inferred, error));
-    /* Text that is mostly dates is given as times, so that what is wrong with the rest gets named.
-     */
     for (size_t i = 0; i < count; i++)
-        TF_TRY(add_field(schema, names[i],
-                         inferred[i].date_like && inferred[i].type->kind == TIFFIN_STRING
-                             ? tf_type_of(TIFFIN_TIMESTAMP)
-                             : inferred[i].type,
-                         arena, error));
+        TF_TRY(add_field(schema, names[i], type_meant(inferred[i]), arena, error));
     return TIFFIN_OK;
 }
 

@@ -139,6 +139,30 @@ static tiffin_status check_agreement(const json_t *view, const json_t *wanted, t
                                tf_json_string(view, "name"));
 }
 
+/* With `change`, gives the schema's fields the types that are wanted; else they must have them. */
+static tiffin_status match_types(const json_t *schema, json_t *types, bool change,
+                                 tiffin_error *error)
+{
+    const char *name;
+    json_t *dtype;
+    json_object_foreach (types, name, dtype) {
+        json_t *field = NULL;
+        for (size_t i = 0; field == NULL && i < json_array_size(schema); i++)
+            if (tf_text_is(tf_text(name), tf_json_string(json_array_get(schema, i), "name")))
+                field = json_array_get(schema, i);
+        if (field == NULL)
+            return tf_invalid(error, "there is no column '%s' to give a type to", name);
+        if (change)
+            TF_TRY(tf_json_set(field, "dtype", json_incref(dtype), error));
+        else if (!json_equal(dtype, json_object_get(field, "dtype")))
+            return tf_invalid(
+                error,
+                "the view exists, and its '%s' is %s; leave the type out, or start a new version",
+                name, tf_json_string(field, "dtype"));
+    }
+    return TIFFIN_OK;
+}
+
 tiffin_status tf_register_for_ingest(tiffin_store *store, const tiffin_ingest_options *options,
                                      bool *registered, tiffin_error *error)
 {
@@ -148,10 +172,15 @@ tiffin_status tf_register_for_ingest(tiffin_store *store, const tiffin_ingest_op
     if (!json_is_object(wanted))
         return tf_invalid(error, "a registration must be a JSON object");
     TF_TRY(definition_of(store, options->view, false, &existing, error));
-    if (existing != NULL)
+    json_auto_t *types = json_incref(json_object_get(wanted, "types"));
+    json_object_del(wanted, "types");
+    if (existing != NULL) {
+        TF_TRY(match_types(json_object_get(existing, "schema"), types, false, error));
         return check_agreement(existing, wanted, error);
+    }
     TF_TRY(schema_of(store, &options->input, options->progress, &schema, error));
     TF_TRY(tf_json_set(wanted, "schema", schema, error));
+    TF_TRY(match_types(schema, types, true, error));
     TF_TRY(tf_json_set(wanted, "name", json_string(options->view), error));
     TF_TRY(
         apply_document(store, document_of(wanted), TF_MAJOR_NEVER, NULL, options->progress, error));

@@ -18,7 +18,7 @@ def gdp(tiffin, repo):
     (repo / "gdp.csv").write_text(GDP)
     (repo / "later.csv").write_text("country,date,gdp\nSE,2024-05-06,3.5\n")
     said = tiffin("ingest", "gdp", "gdp.csv", *KEYS).stdout
-    assert said == "gdp 1.1: 2 rows added, 0 duplicates skipped\n"
+    assert said.endswith("\tgdp: Float64\ngdp 1.1: 2 rows added, 0 duplicates skipped\n")
 
 
 @pytest.fixture
@@ -83,6 +83,34 @@ def test_an_ambiguous_date_is_refused_until_its_order_is_given(
         assert tiffin_json("retrieve", order) == [
             {"country": "007", "date": f"{day}T00:00:00Z", "gdp": 1.5}
         ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["\u221217.75", "2.5"], [-17.75, 2.5]),
+        (["1\u00a0234,5", "\u221298\u202f765,125"], [1234.5, -98765.125]),
+        (["5\u00a0400\u00a0000", "\u221242"], [5400000, -42]),
+        (["12\u00a034", "1234\u00a0567"], ["12\u00a034", "1234\u00a0567"]),
+        (["(1)", "007"], ["(1)", "007"]),
+        (["(none)", "12"], ["(none)", "12"]),
+    ],
+)
+def test_numbers_of_other_locales(tiffin, repo, values, cells, expected):
+    rows = "".join(f"c{i};{cell}\n" for i, cell in enumerate(cells))
+    (repo / "in.csv").write_text(f"country;gdp\n{rows}", encoding="utf-8")
+    tiffin("ingest", "gdp", "in.csv", "--key", "country")
+    assert values() == expected
+
+
+@pytest.mark.parametrize("cell", ["(17.75)", "17.75-", "\uff11\uff0e\uff15", "#DIV/0!"])
+def test_one_odd_number_does_not_make_a_column_text(tiffin, repo, values, cell):
+    (repo / "in.csv").write_text(f"country,gdp\nNO,1.5\nSE,{cell}\n", encoding="utf-8")
+    command = ["ingest", "gdp", "in.csv", "--key", "country"]
+    assert f"row 2: column 'gdp': \"{cell}\"" in tiffin(*command, code=1).stderr
+    tiffin(*command, "--type", "GDP=String")
+    assert values() == ["1.5", cell]
+    assert "is String" in tiffin(*command, "--type", "gdp=Float64", code=1).stderr
 
 
 @pytest.mark.usefixtures("gdp")
