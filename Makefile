@@ -5,6 +5,8 @@ MAKEFLAGS += --no-print-directory
 
 need := scripts/install-packages
 venv := .venv/bin
+# A file's tests stay in one process, since the manual's examples share fixed ports.
+pytest := $(venv)/pytest --numprocesses $(JOBS) --dist loadfile
 sanitizers := address,undefined
 c_files = $(shell find include src python tests bench examples -name '*.[ch]' -o -name '*.cpp')
 with_peers = PATH="$$PATH:$(CURDIR)/build/peers/valkey/bin" \
@@ -45,12 +47,12 @@ test-c: all
 	$(call run_c_tests,build)
 
 test: test-c sdk
-	$(venv)/pytest -m 'not (redis or kafka or feast or packaging)'
+	$(pytest) -m 'not (redis or kafka or feast or packaging)'
 
-test-all: test
+test-all: test-c sdk
 	@$(need) bench
 	@scripts/install-peers
-	$(with_peers) $(venv)/pytest -m 'redis or kafka or feast or packaging'
+	$(with_peers) $(pytest) --durations 10
 
 test-sanitized:
 	@$(need) tools library program test
