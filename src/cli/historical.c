@@ -81,9 +81,10 @@ static tiffin_status run(tf_call *call, tiffin_error *error)
                          error) != TIFFIN_OK)
         return error->status;
     const char *dataframe = tf_flag_value(call, "dataframe");
-    if (!!options.entity_file + !!options.entity_sql + !!dataframe +
-            (options.start || options.end) !=
-        1)
+    int ways =
+        !!options.entity_file + !!options.entity_sql + !!dataframe + (options.start || options.end);
+    /* A service may be a tree, whose root has rows of its own. */
+    if (ways > 1 || (ways == 0 && options.selection.service == NULL))
         return tf_misuse(call, error,
                          "give the entity rows in one way: a FILE, --sql, --dataframe, or a range "
                          "with --start-date and --end-date");

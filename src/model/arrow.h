@@ -56,6 +56,11 @@ tiffin_status tf_array_new(size_t length, size_t buffer_count, size_t child_coun
 /* Rows of `from`, which `share` keeps alive, without a copy. */
 tiffin_status tf_array_slice(const struct ArrowArray *from, size_t first, size_t length,
                              tf_share *share, struct ArrowArray *out, tiffin_error *error);
+/* A copy of some rows of any array. It lives in `arena`, which `share` keeps alive along with
+ * `array`. */
+tiffin_status tf_array_take(const struct ArrowSchema *schema, const struct ArrowArray *array,
+                            const size_t *rows, size_t count, tf_arena *arena, tf_share *share,
+                            struct ArrowArray *out, tiffin_error *error);
 /* Each value is null or of `type`. */
 tiffin_status tf_array_of_values(const tiffin_value *values, size_t count, const tf_type *type,
                                  struct ArrowArray *out, tiffin_error *error);

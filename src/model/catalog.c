@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "model/window.h"
 
 /* Features, views and on-demand views all start with their name. */
 static int by_name(const void *a, const void *b)
@@ -142,8 +143,9 @@ static tiffin_status take_view(tf_catalog *catalog, const json_t *definition, co
     view->tombstones = &catalog->tombstones;
     json_t *as_of = json_object_get(definition, "as_of"), *source, *field;
     view->as_of = as_of ? (uint64_t)json_integer_value(as_of) : TF_NOW;
-    view->history =
-        json_object_get(definition, "history") ? tf_json_string(definition, "history") : view->name;
+    const char *history =
+        tf_json_string(definition, json_object_get(definition, "over") ? "over" : "history");
+    view->history = history ? history : view->name;
     size_t i;
     json_array_foreach (json_object_get(definition, "schema"), i, field)
         view->has_checks |= json_object_get(field, "not_null") || json_object_get(field, "min") ||
@@ -151,10 +153,22 @@ static tiffin_status take_view(tf_catalog *catalog, const json_t *definition, co
 
     TF_TRY(tf_view_file_source(catalog->objects, definition, &source, error));
     tf_file_source_parse(source, &view->source);
-    if (!tf_same(view->source.name, tf_json_string(definition, "source")))
-        view->push_source = tf_json_string(definition, "source");
+    const char *named = tf_json_string(definition, "source");
+    source = named ? json_object_get(tf_objects_of(catalog->objects, TF_SOURCES), named) : NULL;
+    view->stream = tf_same(tf_json_string(source, "type"), "kafka") ? source : NULL;
+    if (view->stream != NULL || tf_same(tf_json_string(source, "type"), "push"))
+        view->push_source = named;
     TF_TRY(take_keys(catalog, definition, view, error));
-    return take_features(&catalog->arena, definition, state, view, error);
+    TF_TRY(take_features(&catalog->arena, definition, state, view, error));
+    return json_object_get(definition, "aggregations")
+               ? tf_windows_new(view, &catalog->arena, &view->windows, error)
+               : TIFFIN_OK;
+}
+
+bool tf_view_feeds(const tf_view *target, const tf_view *view)
+{
+    return view->windows != NULL && view->online && tf_same(view->history, target->name) &&
+           (view == target || view->windows->event_id != NULL);
 }
 
 static tiffin_status take_views(tf_catalog *catalog, const json_t *states, tiffin_error *error)
@@ -169,6 +183,11 @@ static tiffin_status take_views(tf_catalog *catalog, const json_t *states, tiffi
                       &views[catalog->view_count++], error) != TIFFIN_OK)
             return tf_fail_at(error, "feature view '%s'", name);
     qsort(views, catalog->view_count, sizeof *views, by_name);
+    for (const tf_view *view = views; view < views + catalog->view_count; view++) {
+        const tf_view *target = view->windows ? tf_catalog_view(catalog, view->history) : NULL;
+        if (target != NULL)
+            views[target - views].feeds_windows |= tf_view_feeds(target, view);
+    }
     return TIFFIN_OK;
 }
 
@@ -264,6 +283,14 @@ tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, 
 
 tiffin_status tf_view_takes_rows(const tf_view *view, tiffin_error *error)
 {
+    if (view->windows != NULL && json_object_get(view->definition, "over") != NULL)
+        return tf_invalid(error,
+                          "'%s' is over view '%s', and takes no rows of its own; add them there",
+                          view->name, view->history);
+    if (view->windows != NULL && view->windows->event_id == NULL && view->source.path != NULL)
+        return tf_invalid(
+            error, "'%s' could not tell these events from those in its files; give it an event_id",
+            view->name);
     return view->sql
                ? tf_invalid(error,
                             "'%s' is derived, and takes no rows of its own; add them to its inputs",

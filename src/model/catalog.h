@@ -47,11 +47,15 @@ typedef struct {
     json_t *definition;
 
     tf_file_source source;   /* Its path is NULL if there is none. */
-    const char *push_source; /* May be NULL. */
-    const char *sql;         /* Of a derived view. */
-    bool keyless;            /* It has neither a source nor a key, so it is only a table. */
-    /* Whose history it reads, and up to which arrival. Only a pinned view's are not its own and
-     * now. */
+    const char *push_source; /* The name of its push or Kafka source. May be NULL. */
+    json_t *stream;          /* The definition of its Kafka source. May be NULL. */
+    /* Of a view that serves aggregates; its features are then the columns of its events. */
+    const struct tf_windows *windows;
+    bool feeds_windows; /* Rows written to it are the events of some online window view. */
+    const char *sql;    /* Of a derived view. */
+    bool keyless;       /* It has neither a source nor a key, so it is only a table. */
+    /* Whose history it reads, and up to which arrival. They are its own and now, unless it is
+     * pinned or is over another view. */
     const char *history;
     uint64_t as_of;
     const tf_tombstones *tombstones; /* May be NULL. */
@@ -105,7 +109,12 @@ const tf_on_demand_view *tf_catalog_on_demand_view(const tf_catalog *catalog, co
 tiffin_status tf_catalog_need_view(const tf_catalog *catalog, const char *name, const tf_view **out,
                                    tiffin_error *error);
 
-/* Fails if the view is derived. */
+/* Whether the rows written to `target` go straight into the online windows of `view`. Without ids,
+ * those of another view might be duplicates, and wait for a materialize. */
+bool tf_view_feeds(const tf_view *target, const tf_view *view);
+
+/* Fails if the view is derived, or is a window view that could not tell such rows from its other
+ * events. */
 tiffin_status tf_view_takes_rows(const tf_view *view, tiffin_error *error);
 
 /* Reads a definition's "schema". */

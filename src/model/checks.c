@@ -1,6 +1,5 @@
 #include "model/checks.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -14,22 +13,9 @@ struct tf_check {
     size_t value_count;
 };
 
-/* Of two values of one type that is not a list or a map. A decimal's text has its type's scale. */
 static int compare(const void *left, const void *right)
 {
-    const tiffin_value *a = left, *b = right;
-    if (tf_kind_is_float(a->kind))
-        return (a->real > b->real) - (a->real < b->real);
-    if (tf_kind_width(a->kind) != 0)
-        return (a->integer > b->integer) - (a->integer < b->integer);
-    int order = tf_text_compare(a->text, b->text);
-    if (a->kind != TIFFIN_DECIMAL)
-        return order;
-    bool negative = a->text.data[0] == '-';
-    if (negative != (b->text.data[0] == '-'))
-        return negative ? -1 : 1;
-    order = a->text.size != b->text.size ? (a->text.size > b->text.size ? 1 : -1) : order;
-    return negative ? -order : order;
+    return tf_value_compare(left, right);
 }
 
 static tiffin_status read_bound(const char *text, const tf_type *type, tf_arena *arena,
@@ -96,7 +82,7 @@ static bool passes(const struct tf_check *check, const tf_vector *vector, size_t
         return true;
     if (tf_vector_get(vector, row, arena, &value, error) != TIFFIN_OK)
         return false;
-    bool nan = tf_kind_is_float(value.kind) && isnan(value.real);
+    bool nan = tf_value_is_nan(&value);
     const char *reason = "not among its values", *bound = "";
     if (check->min_text && (nan || compare(&value, &check->min) < 0)) {
         reason = "below its min of ";

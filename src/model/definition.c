@@ -52,13 +52,16 @@ tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, jso
                                   tiffin_error *error)
 {
     *out = NULL;
+    if (json_object_get(view, "source") == NULL && json_object_get(view, "over") != NULL)
+        view = json_object_get(tf_objects_of(objects, TF_VIEWS), tf_json_string(view, "over"));
     if (json_object_get(view, "source") == NULL)
         return TIFFIN_OK;
     TF_TRY(tf_objects_need(objects, TF_SOURCES, tf_json_string(view, "source"), out, error));
     const char *batch_source = tf_json_string(*out, "batch_source");
     if (batch_source != NULL)
         TF_TRY(tf_objects_need(objects, TF_SOURCES, batch_source, out, error));
-    if (!tf_same(tf_json_string(*out, "type"), "file"))
+    if (!tf_same(tf_json_string(*out, "type"), "file") &&
+        (batch_source || !tf_same(tf_json_string(*out, "type"), "kafka")))
         return tf_invalid(error, "'%s' is a %s source, where a file source is needed",
                           tf_json_string(*out, "name"), tf_json_string(*out, "type"));
     return TIFFIN_OK;
@@ -84,18 +87,21 @@ bool tf_is_join_key(const json_t *view, const char *name)
     return false;
 }
 
+static bool has_source(const json_t *view)
+{
+    return json_object_get(view, "source") != NULL || json_object_get(view, "over") != NULL;
+}
+
 bool tf_is_feature(const json_t *view, const char *name)
 {
     return !tf_is_join_key(view, name) &&
-           (json_object_get(view, "source") != NULL ||
-            (!tf_same(name, tf_json_string(view, "timestamp_field")) &&
-             !tf_same(name, tf_json_string(view, "created_timestamp_column"))));
+           (has_source(view) || (!tf_same(name, tf_json_string(view, "timestamp_field")) &&
+                                 !tf_same(name, tf_json_string(view, "created_timestamp_column"))));
 }
 
 bool tf_is_keyless(const json_t *view)
 {
-    return json_object_get(view, "source") == NULL &&
-           json_array_size(json_object_get(view, "join_keys")) == 0;
+    return !has_source(view) && json_array_size(json_object_get(view, "join_keys")) == 0;
 }
 
 bool tf_is_data_column(const char *name)

@@ -45,7 +45,9 @@ tiffin_status tf_schema_read(json_t *written, json_t **out, tiffin_error *error)
 /* The normal form of one file source. */
 tiffin_status tf_file_source_read(json_t *written, json_t **out, tiffin_error *error);
 
-/* The file source behind a view: its own, or its push source's. NULL if it has none. */
+/* The file source behind a view: its own, its push or Kafka source's, or that of the view it is
+ * over. NULL if it has none. A Kafka source with no batch source stands for itself, and has no
+ * path. */
 tiffin_status tf_view_file_source(const json_t *objects, const json_t *view, json_t **out,
                                   tiffin_error *error);
 

@@ -6,7 +6,11 @@
 enum { DEPTH_MAX = 100, TEXT_MAX = 100000 };
 
 typedef enum { ALL, ANY, NOT, IS_NULL, COMPARE, LIKE } operation;
-enum { LESS = 1, EQUAL = 2, GREATER = 4 }; /* A comparison is the set of the outcomes that it accepts. */
+enum {
+    LESS = 1,
+    EQUAL = 2,
+    GREATER = 4
+}; /* A comparison is the set of the outcomes that it accepts. */
 typedef enum { NO, UNKNOWN, YES } truth;
 
 typedef struct {
@@ -52,7 +56,8 @@ static bool take(parser *p, const char *token)
 {
     size_t size = strlen(token);
     p->at += strspn(p->at, " \t\r\n");
-    if (p->status != TIFFIN_OK || strncasecmp(p->at, token, size) != 0 || (is_word_letter(token[0]) && is_word_letter(p->at[size])))
+    if (p->status != TIFFIN_OK || strncasecmp(p->at, token, size) != 0 ||
+        (is_word_letter(token[0]) && is_word_letter(p->at[size])))
         return false;
     p->at += size;
     return true;
@@ -87,7 +92,10 @@ static operand take_column(parser *p, const char *name)
     tf_field field = {0};
     tf_predicate *predicate = p->predicate;
     if (p->status == TIFFIN_OK)
-        p->status = name ? p->find(p->context, name, &field, p->error) : tf_no_memory(p->error);
+        field = (tf_field){name, tf_type_of(TIFFIN_BOOL)};
+    p->status = !name     ? tf_no_memory(p->error)
+                : p->find ? p->find(p->context, name, &field, p->error)
+                          : TIFFIN_OK;
     if (p->status != TIFFIN_OK)
         return (operand){0};
     size_t index = tf_name_index(field.name, predicate->names, predicate->name_count);
@@ -113,15 +121,18 @@ static operand take_operand(parser *p)
     const char *start = p->at;
     bool numeric = tf_is_digit(*start) || *start == '-' || *start == '.';
     while (is_word_letter(*p->at) ||
-           (numeric && (*p->at == '.' || ((*p->at == '-' || *p->at == '+') && (p->at == start || (p->at[-1] | 0x20) == 'e')))))
+           (numeric && (*p->at == '.' || ((*p->at == '-' || *p->at == '+') &&
+                                          (p->at == start || (p->at[-1] | 0x20) == 'e')))))
         p->at++;
-    tiffin_text word = {tf_arena_copy(p->arena, start, (size_t)(p->at - start)), (size_t)(p->at - start)};
+    tiffin_text word = {tf_arena_copy(p->arena, start, (size_t)(p->at - start)),
+                        (size_t)(p->at - start)};
     double unused;
     if (word.size == 0 || (numeric && word.data != NULL && !tf_parse_double(word, &unused))) {
         p->at = start;
         expected(p, "a column or a value");
     }
-    return numeric && word.data ? (operand){.literal = tf_text_value(TIFFIN_DECIMAL, word)} : take_column(p, word.data);
+    return numeric && word.data ? (operand){.literal = tf_text_value(TIFFIN_DECIMAL, word)}
+                                : take_column(p, word.data);
 }
 
 static bool is_number(tiffin_kind kind)
@@ -133,10 +144,12 @@ static void fit_literal(parser *p, const tf_type *type, tiffin_value *literal)
 {
     tiffin_value given = *literal;
     if (given.kind == TIFFIN_DECIMAL && type->kind == TIFFIN_STRING)
-        p->status = tf_invalid(p->error, "%.*s is compared with text; put it in single quotes", TF_SHOW(given.text));
+        p->status = tf_invalid(p->error, "%.*s is compared with text; put it in single quotes",
+                               TF_SHOW(given.text));
     else if (tf_value_cast(&given, type, (tf_style){0}, p->arena, literal, p->error) != TIFFIN_OK)
         p->status = given.kind == TIFFIN_DECIMAL && is_number(type->kind) /* As in trips > 1.5. */
-                        ? tf_value_cast(&given, tf_type_of(TIFFIN_FLOAT64), (tf_style){0}, p->arena, literal, p->error)
+                        ? tf_value_cast(&given, tf_type_of(TIFFIN_FLOAT64), (tf_style){0}, p->arena,
+                                        literal, p->error)
                         : tf_failure(p->error);
 }
 
@@ -145,12 +158,16 @@ static condition *compare(parser *p, operand left, unsigned outcomes, operand ri
     const tf_type *type = left.type ? left.type : right.type;
     if (p->status != TIFFIN_OK)
         return NULL;
+    if (p->find == NULL)
+        return make(p, (condition){COMPARE});
     if (type == NULL || tf_kind_is_nested(type->kind))
         p->status = tf_invalid(p->error, "a comparison needs a column that is not a list or a map");
     else if (left.type == NULL || right.type == NULL)
         fit_literal(p, type, left.type ? &right.literal : &left.literal);
-    else if (left.type->kind != right.type->kind && !(is_number(left.type->kind) && is_number(right.type->kind)))
-        p->status = tf_invalid(p->error, "a %s cannot be compared with a %s", tf_kind_name(left.type->kind), tf_kind_name(right.type->kind));
+    else if (left.type->kind != right.type->kind &&
+             !(is_number(left.type->kind) && is_number(right.type->kind)))
+        p->status = tf_invalid(p->error, "a %s cannot be compared with a %s",
+                               tf_kind_name(left.type->kind), tf_kind_name(right.type->kind));
     return make(p, (condition){COMPARE, outcomes, left, right});
 }
 
@@ -185,8 +202,11 @@ static condition *take_worded_test(parser *p, operand left)
         add_part(test, compare(p, left, LESS | EQUAL, take_operand(p)));
     } else if (take(p, "like")) {
         test = make(p, (condition){LIKE, 0, left, take_operand(p)});
-        if (test != NULL && (!left.type || left.type->kind != TIFFIN_STRING || test->right.literal.kind != TIFFIN_STRING))
-            p->status = tf_invalid(p->error, "LIKE takes a column of text, and a pattern in single quotes");
+        if (test != NULL && p->find != NULL &&
+            (!left.type || left.type->kind != TIFFIN_STRING ||
+             test->right.literal.kind != TIFFIN_STRING))
+            p->status =
+                tf_invalid(p->error, "LIKE takes a column of text, and a pattern in single quotes");
     }
     return test;
 }
@@ -198,8 +218,14 @@ static condition *take_test(parser *p)
     static const struct {
         const char *sign;
         unsigned outcomes;
-    } signs[] = {{"<=", LESS | EQUAL}, {">=", GREATER | EQUAL}, {"<>", LESS | GREATER}, {"!=", LESS | GREATER},
-                 {"==", EQUAL},        {"=", EQUAL},            {"<", LESS},            {">", GREATER}};
+    } signs[] = {{"<=", LESS | EQUAL},
+                 {">=", GREATER | EQUAL},
+                 {"<>", LESS | GREATER},
+                 {"!=", LESS | GREATER},
+                 {"==", EQUAL},
+                 {"=", EQUAL},
+                 {"<", LESS},
+                 {">", GREATER}};
     bool negated = false;
     while (take(p, "not"))
         negated = !negated;
@@ -217,7 +243,9 @@ static condition *take_test(parser *p)
         if (take(p, signs[i].sign))
             return negate_if(p, negated, compare(p, left, signs[i].outcomes, take_operand(p)));
     bool is = take(p, "is"), inverted = take(p, "not");
-    condition *test = !is ? take_worded_test(p, left) : take(p, "null") ? make(p, (condition){IS_NULL, 0, left}) : NULL;
+    condition *test = !is               ? take_worded_test(p, left)
+                      : take(p, "null") ? make(p, (condition){IS_NULL, 0, left})
+                                        : NULL;
     if (test == NULL && !is && !inverted && left.type != NULL && left.type->kind == TIFFIN_BOOL)
         test = compare(p, left, EQUAL, (operand){.literal = tf_integer_value(TIFFIN_BOOL, true)});
     if (test == NULL)
@@ -238,8 +266,8 @@ static condition *take_any(parser *p)
     return any;
 }
 
-tiffin_status tf_predicate_new(const char *text, tf_column_finder find, const void *context, tf_arena *arena,
-                               const tf_predicate **out, tiffin_error *error)
+tiffin_status tf_predicate_new(const char *text, tf_column_finder find, const void *context,
+                               tf_arena *arena, const tf_predicate **out, tiffin_error *error)
 {
     parser p = {text, 0, find, context, TF_NEW(arena, tf_predicate, 1), arena, .error = error};
     if ((*out = p.predicate) == NULL)

@@ -41,6 +41,16 @@ tiffin_status tf_value_cast(const tiffin_value *value, const tf_type *type, tf_s
 /* A copy that borrows nothing. False if memory runs out. */
 bool tf_value_copy(const tiffin_value *value, tf_arena *arena, tiffin_value *out);
 
+/* Of a number of any kind. */
+double tf_value_real(const tiffin_value *value);
+/* Of two numbers, or two values of one kind that is not nested. Neither is null or NaN. */
+int tf_value_compare(const tiffin_value *a, const tiffin_value *b);
+
+static inline bool tf_value_is_nan(const tiffin_value *value)
+{
+    return tf_kind_is_float(value->kind) && value->real != value->real;
+}
+
 /* Whether text stands for null where a number, time or boolean is wanted. */
 bool tf_text_means_null(tiffin_text text);
 bool tf_text_read_bool(tiffin_text text, bool *out);

@@ -1,7 +1,8 @@
-/* Aggregates over trailing windows: what they are, and the arithmetic that training and serving share.
+/* Aggregates over trailing windows: what they are, and the arithmetic that training and serving
+ * share.
  *
- * A measure is a column with a condition; a frame is a measure over one window; an aggregate is a function of
- * a frame. So twenty aggregates of one column over four windows cost four frames. */
+ * A measure is a column with a condition; a frame is a measure over one window; an aggregate is a
+ * function of a frame. So twenty aggregates of one column over four windows cost four frames. */
 #ifndef TF_MODEL_WINDOW_H
 #define TF_MODEL_WINDOW_H
 
@@ -11,7 +12,17 @@
 enum { TF_MEASURES_MAX = 32 };
 
 typedef enum {
-    TF_COUNT_OF, TF_SUM, TF_MEAN, TF_MIN_OF, TF_MAX_OF, TF_VAR, TF_STD, TF_FIRST, TF_LAST, TF_DISTINCT, TF_FUNCTION_COUNT
+    TF_COUNT_OF,
+    TF_SUM,
+    TF_MEAN,
+    TF_MIN_OF,
+    TF_MAX_OF,
+    TF_VAR,
+    TF_STD,
+    TF_FIRST,
+    TF_LAST,
+    TF_DISTINCT,
+    TF_FUNCTION_COUNT
 } tf_function;
 
 extern const char *const tf_function_names[TF_FUNCTION_COUNT];
@@ -52,19 +63,22 @@ typedef struct tf_windows {
     size_t measure_count;
     int64_t longest;
     const char *event_id; /* May be NULL. */
-    /* The online store knows nothing of windows. Their state is the rows of this view, whose one key and one
-     * feature are bytes. */
+    /* The online store knows nothing of windows. Their state is the rows of this view, whose one
+     * key and one feature are bytes. */
     tf_view state;
 } tf_windows;
 
 /* For a view whose other members are complete. */
-tiffin_status tf_windows_new(const tf_view *view, tf_arena *arena, const tf_windows **out, tiffin_error *error);
+tiffin_status tf_windows_new(const tf_view *view, tf_arena *arena, const tf_windows **out,
+                             tiffin_error *error);
 
 /* The type of a function's result, or a failure that says why it cannot take such a column. */
-tiffin_status tf_function_type(tf_function function, const tf_type *column, const tf_type **out, tiffin_error *error);
+tiffin_status tf_function_type(tf_function function, const tf_type *column, const tf_type **out,
+                               tiffin_error *error);
 
 /* The event times that a frame covers at `now`, both ends included. */
-static inline void tf_frame_bounds(const tf_frame *frame, tiffin_time now, tiffin_time *first, tiffin_time *last)
+static inline void tf_frame_bounds(const tf_frame *frame, tiffin_time now, tiffin_time *first,
+                                   tiffin_time *last)
 {
     *last = now - !frame->closed_right;
     if (__builtin_sub_overflow(*last, frame->width - 1, first))
@@ -72,16 +86,18 @@ static inline void tf_frame_bounds(const tf_frame *frame, tiffin_time now, tiffi
 }
 
 /* A measure's values in a chunk: null where the column is, or the condition fails. */
-tiffin_status tf_measure_vector(const tf_measure *measure, const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch,
-                                tf_vector *out, tiffin_error *error);
+tiffin_status tf_measure_vector(const tf_measure *measure, const tf_shape *shape,
+                                const tf_chunk *chunk, tf_arena *scratch, tf_vector *out,
+                                tiffin_error *error);
 /* The events' ids, as keys. */
-tiffin_status tf_event_ids(const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch, const tiffin_text **out,
-                           tiffin_error *error);
+tiffin_status tf_event_ids(const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch,
+                           const tiffin_text **out, tiffin_error *error);
 
 /* ---- Tallies ---- */
 
-/* A number as the sum of two doubles, which holds 106 bits: integers add exactly, and the order of adding makes no
- * difference that shows. Nothing is ever subtracted from a tally, so nothing drifts. */
+/* A number as the sum of two doubles, which holds 106 bits: integers add exactly, and the order of
+ * adding makes no difference that shows. Nothing is ever subtracted from a tally, so nothing
+ * drifts. */
 typedef struct {
     double high, low;
 } tf_wide;
@@ -125,7 +141,8 @@ static inline tf_tally tf_tally_of(const tiffin_value *value, unsigned functions
     else if (value->kind == TIFFIN_DECIMAL)
         tally.sum.high = tf_value_real(value);
     else
-        tally.sum = (tf_wide){(double)(value->integer - value->integer % 2048), (double)(value->integer % 2048)};
+        tally.sum = (tf_wide){(double)(value->integer - value->integer % 2048),
+                              (double)(value->integer % 2048)};
     if (functions & TF_NEEDS_SQUARES)
         tally.squares = tf_wide_multiply(tally.sum, tally.sum);
     return tally;
@@ -133,12 +150,13 @@ static inline tf_tally tf_tally_of(const tiffin_value *value, unsigned functions
 
 static inline tf_tally tf_tally_merge(const tf_tally *a, const tf_tally *b)
 {
-    return (tf_tally){a->count + b->count, tf_wide_add(a->sum, b->sum), tf_wide_add(a->squares, b->squares),
-                      TF_MIN(a->min, b->min), TF_MAX(a->max, b->max)};
+    return (tf_tally){a->count + b->count, tf_wide_add(a->sum, b->sum),
+                      tf_wide_add(a->squares, b->squares), TF_MIN(a->min, b->min),
+                      TF_MAX(a->max, b->max)};
 }
 
 /* The value of an aggregate that a tally settles: any but first, last and count_distinct. */
-tiffin_status tf_tally_value(const tf_tally *tally, tf_function function, const tf_feature *output, tiffin_value *out,
-                             tiffin_error *error);
+tiffin_status tf_tally_value(const tf_tally *tally, tf_function function, const tf_feature *output,
+                             tiffin_value *out, tiffin_error *error);
 
 #endif

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "model/window.h"
 #include "offline/statistics.h"
 #include "offline/trial.h"
 
@@ -139,7 +140,10 @@ static tiffin_status sift(delivering *d, tf_arena *arena, tf_delivery *out, tiff
         return tf_no_memory(error);
     for (size_t i = 0; i + 1 < d->count; i++)
         TF_TRY(tf_index_open(d->shelf, &d->segments[i], &d->indexes[i], error));
-    TF_TRY(find_contested(d, error));
+    /* A window view's rows are events, and equal ones count each unless they have ids. */
+    const tf_windows *windows = d->shelf->shape->view->windows;
+    if (windows == NULL || windows->event_id != NULL)
+        TF_TRY(find_contested(d, error));
     tf_trial trial = {d->shelf, d->segments, d->indexes, d->count};
     TF_TRY(tf_trial_run(&trial, TF_ITEMS(&d->groups, uint32_t), TF_LENGTH(&d->groups, uint32_t),
                         note_skips, d, error));

@@ -20,6 +20,7 @@ typedef struct {
     place *places;
     size_t capacity, count;
     tf_arena winners;
+    bool had_losers;
 } shard;
 
 struct tf_latest {
@@ -66,6 +67,14 @@ void tf_latest_free(tf_latest *latest)
 bool tf_latest_overflowed(const tf_latest *latest)
 {
     return latest->overflowed;
+}
+
+bool tf_latest_had_losers(const tf_latest *latest)
+{
+    for (size_t i = 0; i < SHARDS; i++)
+        if (latest->shards[i].had_losers)
+            return true;
+    return false;
 }
 
 bool tf_latest_next_pass(tf_latest *latest)
@@ -137,6 +146,7 @@ static bool offer_row(const tf_layout *layout, shard *s, uint64_t hash, const tf
     tiffin_text key = chunk->keys[row];
     place *found = find(s, hash, key);
     tf_winner *winner = found->winner;
+    s->had_losers |= winner != NULL;
     if (winner != NULL && tf_rank_compare(&chunk->ranks[row], &winner->rank) <= 0)
         return true;
     size_t size = tf_row_size(layout, slots, row), capacity = winner ? winner->capacity : 0;

@@ -44,6 +44,9 @@ tiffin_status tf_latest_offer(tf_latest *latest, const tf_chunk *chunk, const tf
                               tiffin_error *error);
 bool tf_latest_overflowed(const tf_latest *latest);
 
+/* False if no key was offered twice. */
+bool tf_latest_had_losers(const tf_latest *latest);
+
 /* Lent until the next pass. */
 tiffin_status tf_latest_sorted(tf_latest *latest, const tf_winner *const **out, size_t *count,
                                tiffin_error *error);

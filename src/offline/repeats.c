@@ -1,4 +1,5 @@
-/* Finding the rows that repeat an event id. There are few, so the rest of the kernel only has to step over them. */
+/* Finding the rows that repeat an event id. There are few, so the rest of the kernel only has to
+ * step over them. */
 #include <stdlib.h>
 
 #include "offline/latest.h"
@@ -12,7 +13,8 @@ typedef struct {
 } finding;
 
 /* The chunk with ids for keys; a row that counts for nothing has none. */
-static tiffin_status by_id(const finding *f, tf_chunk *chunk, tf_arena *scratch, tiffin_error *error)
+static tiffin_status by_id(const finding *f, tf_chunk *chunk, tf_arena *scratch,
+                           tiffin_error *error)
 {
     const tiffin_text *ids;
     TF_TRY(tf_event_ids(f->shape, chunk, scratch, &ids, error));
@@ -23,7 +25,8 @@ static tiffin_status by_id(const finding *f, tf_chunk *chunk, tf_arena *scratch,
     return TIFFIN_OK;
 }
 
-static tiffin_status offer(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status offer(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                           tiffin_error *error)
 {
     (void)worker;
     finding *f = context;
@@ -31,14 +34,16 @@ static tiffin_status offer(void *context, tf_chunk *chunk, size_t worker, tf_are
     return tf_latest_offer(f->winners, chunk, NULL, INT64_MIN, INT64_MAX, scratch, error);
 }
 
-static tiffin_status note_losers(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status note_losers(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                                 tiffin_error *error)
 {
     (void)worker;
     finding *f = context;
     TF_TRY(by_id(f, chunk, scratch, error));
     for (size_t row = 0; row < chunk->rows; row++) {
         const tf_winner *winner;
-        if (!tf_chunk_row_counts(chunk, row) || !tf_latest_find(f->winners, chunk->keys[row], &winner) || winner == NULL ||
+        if (!tf_chunk_row_counts(chunk, row) ||
+            !tf_latest_find(f->winners, chunk->keys[row], &winner) || winner == NULL ||
             winner->rank.sequence == chunk->ranks[row].sequence)
             continue;
         pthread_mutex_lock(&f->mutex);
@@ -50,7 +55,8 @@ static tiffin_status note_losers(void *context, tf_chunk *chunk, size_t worker, 
 
 static int by_sequence(const void *left, const void *right)
 {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
 static tiffin_status find(finding *f, tf_history *history, tiffin_error *error)
@@ -73,7 +79,8 @@ tiffin_status tf_repeats_find(tf_history *history, tf_repeats *out, tiffin_error
     static const tf_layout no_features = {0};
     if (out->known || history->shape.view->windows->event_id == NULL)
         return TIFFIN_OK;
-    finding f = {&history->shape, tf_latest_new(&no_features, tf_engine_allowance(history->engine).memory / 2),
+    finding f = {&history->shape,
+                 tf_latest_new(&no_features, tf_engine_allowance(history->engine).memory / 2),
                  .losers = &out->sequences};
     tiffin_status status = f.winners ? find(&f, history, error) : tf_no_memory(error);
     tf_latest_free(f.winners);
@@ -83,6 +90,7 @@ tiffin_status tf_repeats_find(tf_history *history, tf_repeats *out, tiffin_error
 
 bool tf_repeats_hold(const tf_repeats *repeats, uint64_t sequence)
 {
-    return repeats->sequences.size > 0 && bsearch(&sequence, repeats->sequences.data, TF_LENGTH(&repeats->sequences, uint64_t),
-                                                  sizeof sequence, by_sequence) != NULL;
+    return repeats->sequences.size > 0 &&
+           bsearch(&sequence, repeats->sequences.data, TF_LENGTH(&repeats->sequences, uint64_t),
+                   sizeof sequence, by_sequence) != NULL;
 }

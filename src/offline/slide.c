@@ -1,8 +1,9 @@
 /* Sliding one window along one key's events.
  *
- * The window is kept as two stacks, so that nothing is ever taken out of a tally: the newer events as one running tally,
- * and the older as the tallies from each of them up to where the newer begin. When the older run out, the newer are
- * turned over to take their place. Each event is added at most twice. */
+ * The window is kept as two stacks, so that nothing is ever taken out of a tally: the newer events
+ * as one running tally, and the older as the tallies from each of them up to where the newer begin.
+ * When the older run out, the newer are turned over to take their place. Each event is added at
+ * most twice. */
 #include "base/hash.h"
 #include "base/sort.h"
 #include "base/text.h"
@@ -27,7 +28,8 @@ typedef struct {
     size_t base, middle, end;
 } stacks;
 
-static inline tf_tally tally_between(stacks *s, const tf_series *series, unsigned functions, size_t first, size_t end)
+static inline tf_tally tally_between(stacks *s, const tf_series *series, unsigned functions,
+                                     size_t first, size_t end)
 {
     if (first >= s->middle) {
         tf_tally tally = TF_NO_TALLY;
@@ -58,17 +60,21 @@ static bool start_census(const tf_series *series, tf_arena *scratch, census *out
 {
     bool texts = tf_kind_width(series->kind) == 0;
     tf_pair *pairs = TF_UNSET(scratch, tf_pair, series->count + series->count / 2 + 1);
-    *out = (census){TF_UNSET(scratch, uint32_t, series->count), TF_NEW(scratch, uint32_t, series->count)};
+    *out = (census){TF_UNSET(scratch, uint32_t, series->count),
+                    TF_NEW(scratch, uint32_t, series->count)};
     if (pairs == NULL || out->numbers == NULL || out->counts == NULL)
         return false;
     for (size_t i = 0; i < series->count; i++) {
         tiffin_value value = value_at(series, i);
-        pairs[i] = (tf_pair){texts ? (int64_t)tf_hash(value.text.data, value.text.size) : tf_order_of(&value), (int64_t)i};
+        pairs[i] = (tf_pair){texts ? (int64_t)tf_hash(value.text.data, value.text.size)
+                                   : tf_order_of(&value),
+                             (int64_t)i};
     }
     tf_sort_pairs(pairs, series->count, pairs + series->count);
     for (size_t i = 0, run = 0; i < series->count; i++) {
         size_t same = run = pairs[i].key == pairs[run].key ? run : i;
-        while (texts && !tf_text_equal(*text_at(series, (size_t)pairs[same].value), *text_at(series, (size_t)pairs[i].value)))
+        while (texts && !tf_text_equal(*text_at(series, (size_t)pairs[same].value),
+                                       *text_at(series, (size_t)pairs[i].value)))
             same++;
         out->numbers[pairs[i].value] = (uint32_t)same;
     }
@@ -99,8 +105,8 @@ static inline void put(tf_vector *vector, size_t place, const tiffin_value *valu
         ((tiffin_text *)vector->data)[place] = value->text;
 }
 
-tiffin_status tf_slide_over(const tf_slide *slide, const tf_series *series, const tf_stop *stops, size_t count, size_t place,
-                            tf_arena *scratch, tiffin_error *error)
+tiffin_status tf_slide_over(const tf_slide *slide, const tf_series *series, const tf_stop *stops,
+                            size_t count, size_t place, tf_arena *scratch, tiffin_error *error)
 {
     unsigned functions = slide->functions;
     stacks s = {TF_UNSET(scratch, tf_tally, functions & TF_NEEDS_TALLY ? series->count : 0)};
@@ -114,7 +120,9 @@ tiffin_status tf_slide_over(const tf_slide *slide, const tf_series *series, cons
             end++;
         while (first < end && series->times[first] < from)
             first++;
-        tf_tally tally = functions & TF_NEEDS_TALLY ? tally_between(&s, series, functions, first, end) : (tf_tally){end - first};
+        tf_tally tally = functions & TF_NEEDS_TALLY
+                             ? tally_between(&s, series, functions, first, end)
+                             : (tf_tally){end - first};
         for (unsigned left = functions; left != 0; left &= left - 1) {
             tf_function function = (tf_function)__builtin_ctz(left);
             tiffin_value value = {0};

@@ -7,8 +7,8 @@
 
 enum { BLOCK_BYTES = 16 << 10, SLAB_BYTES = 4 << 20 };
 
-/* An event, as words: its group's first stop with a bit for each measure that it has, its time, a word for each
- * measure, and if the order of simultaneous events matters, the rest of its rank. */
+/* An event, as words: its group's first stop with a bit for each measure that it has, its time, a
+ * word for each measure, and if the order of simultaneous events matters, the rest of its rank. */
 enum { GROUP_WORD, TIME_WORD, MEASURE_WORDS };
 
 typedef struct block {
@@ -58,18 +58,21 @@ static const tf_measure *measure_of(const tf_windows *windows, const tf_feature 
     return &windows->measures[windows->frames[aggregate_of(windows, output)->frame].measure];
 }
 
-tiffin_status tf_windows_inputs(const tf_view *view, const tf_feature *const *outputs, size_t count, tf_arena *arena,
-                                const tf_feature ***out, size_t *out_count, tiffin_error *error)
+tiffin_status tf_windows_inputs(const tf_view *view, const tf_feature *const *outputs, size_t count,
+                                tf_arena *arena, const tf_feature ***out, size_t *out_count,
+                                tiffin_error *error)
 {
     if ((*out = TF_NEW(arena, const tf_feature *, view->feature_count)) == NULL)
         return tf_no_memory(error);
     *out_count = 0;
-    for (const tf_feature *feature = view->features; feature < view->features + view->feature_count; feature++) {
+    for (const tf_feature *feature = view->features; feature < view->features + view->feature_count;
+         feature++) {
         bool needed = tf_same(feature->name, view->windows->event_id);
         for (size_t i = 0; i < count; i++) {
             const tf_measure *m = measure_of(view->windows, outputs[i]);
             needed |= tf_same(feature->name, m->column.name) ||
-                      (m->where && tf_name_index(feature->name, m->where->names, m->where->name_count) < m->where->name_count);
+                      (m->where && tf_name_index(feature->name, m->where->names,
+                                                 m->where->name_count) < m->where->name_count);
         }
         if (needed)
             (*out)[(*out_count)++] = feature;
@@ -83,7 +86,8 @@ static int64_t *room_for_event(kernel *k, collector *c, size_t partition)
 {
     block *b = c->blocks[partition];
     if (b == NULL || sizeof *b + (b->used + k->stride) * sizeof(int64_t) > BLOCK_BYTES) {
-        char *slab = c->slab_left > 0 ? TF_ITEMS(&c->slabs, char *)[TF_LENGTH(&c->slabs, char *) - 1]
+        char *slab = c->slab_left > 0
+                         ? TF_ITEMS(&c->slabs, char *)[TF_LENGTH(&c->slabs, char *) - 1]
                      : tf_buffer_reserve(&c->slabs, sizeof slab) ? tf_pages_alloc(SLAB_BYTES)
                                                                  : NULL;
         if (slab == NULL)
@@ -100,7 +104,8 @@ static int64_t *room_for_event(kernel *k, collector *c, size_t partition)
     return b->words + b->used - k->stride;
 }
 
-static bool put_by(kernel *k, collector *c, const tf_group *group, const tf_rank *rank, const tf_vector *vectors, size_t row)
+static bool put_by(kernel *k, collector *c, const tf_group *group, const tf_rank *rank,
+                   const tf_vector *vectors, size_t row)
 {
     int64_t *event = room_for_event(k, c, tf_spine_partition(k->spine, group->key.hash));
     uint64_t has = 0;
@@ -110,10 +115,12 @@ static bool put_by(kernel *k, collector *c, const tf_group *group, const tf_rank
             continue;
         has |= UINT64_C(1) << i;
         if (width != 0) {
-            event[MEASURE_WORDS + i] = tf_fixed_load(vectors[i].kind, (const char *)vectors[i].data + row * width).integer;
+            event[MEASURE_WORDS + i] =
+                tf_fixed_load(vectors[i].kind, (const char *)vectors[i].data + row * width).integer;
             continue;
         }
-        tiffin_text text = ((const tiffin_text *)vectors[i].data)[row], *copy = tf_arena_alloc(&c->texts, sizeof text + text.size);
+        tiffin_text text = ((const tiffin_text *)vectors[i].data)[row],
+                    *copy = tf_arena_alloc(&c->texts, sizeof text + text.size);
         if (copy == NULL)
             return false;
         *copy = (tiffin_text){memcpy(copy + 1, text.data, text.size), text.size};
@@ -128,7 +135,8 @@ static bool put_by(kernel *k, collector *c, const tf_group *group, const tf_rank
     return true;
 }
 
-static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch, tiffin_error *error)
+static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
+                             tiffin_error *error)
 {
     kernel *k = context;
     collector *c = &k->collectors[worker];
@@ -139,16 +147,20 @@ static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_a
     if (keys == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < k->measure_count; i++)
-        TF_TRY(tf_measure_vector(k->measures[i], &k->join->history->shape, chunk, scratch, &vectors[i], error));
+        TF_TRY(tf_measure_vector(k->measures[i], &k->join->history->shape, chunk, scratch,
+                                 &vectors[i], error));
     for (size_t row = 0; row < chunk->rows; row++) {
         keys[row] = tf_spine_key_of(chunk->keys[row]);
         __builtin_prefetch(&spine->groups[tf_spine_home(spine, keys[row].hash)]);
     }
     for (size_t row = 0; row < chunk->rows; row++) {
         const tf_rank *rank = &chunk->ranks[row];
-        const tf_group *group = tf_chunk_row_counts(chunk, row) ? tf_spine_find(spine, &keys[row]) : NULL;
-        if (group == NULL || group->count == 0 || rank->event > spine->stops[group->first + group->count - 1].time ||
-            tf_expired(rank->event, k->longest, spine->stops[group->first].time) || tf_repeats_hold(k->repeats, rank->sequence))
+        const tf_group *group =
+            tf_chunk_row_counts(chunk, row) ? tf_spine_find(spine, &keys[row]) : NULL;
+        if (group == NULL || group->count == 0 ||
+            rank->event > spine->stops[group->first + group->count - 1].time ||
+            tf_expired(rank->event, k->longest, spine->stops[group->first].time) ||
+            tf_repeats_hold(k->repeats, rank->sequence))
             continue;
         if (!put_by(k, c, group, rank, vectors, row))
             return tf_no_memory(error);
@@ -169,7 +181,7 @@ typedef struct {
     tf_pair *events;          /* Each with its time and its address, by group. */
     size_t *ends;             /* In those, for each stop that starts a group. */
     size_t event_count;
-    tf_slide *slides; /* For each frame. */
+    tf_slide *slides;   /* For each frame. */
     tf_vector *vectors; /* For each output. */
     tf_arena arena, scratch;
 } partition;
@@ -198,11 +210,14 @@ static void place_events(partition *p, size_t index, bool counting)
 
 static int by_rest_of_rank(const void *left, const void *right, void *stride)
 {
-    const int64_t *a = event_at(left) + *(size_t *)stride - 2, *b = event_at(right) + *(size_t *)stride - 2;
-    return tf_rank_compare(&(tf_rank){0, a[0], (uint64_t)a[1]}, &(tf_rank){0, b[0], (uint64_t)b[1]});
+    const int64_t *a = event_at(left) + *(size_t *)stride - 2,
+                  *b = event_at(right) + *(size_t *)stride - 2;
+    return tf_rank_compare(&(tf_rank){0, a[0], (uint64_t)a[1]},
+                           &(tf_rank){0, b[0], (uint64_t)b[1]});
 }
 
-static tiffin_status slide_group(partition *p, size_t stop, size_t stop_count, tf_pair *events, size_t count, tiffin_error *error)
+static tiffin_status slide_group(partition *p, size_t stop, size_t stop_count, tf_pair *events,
+                                 size_t count, tiffin_error *error)
 {
     kernel *k = p->kernel;
     tf_sort_pairs(events, count, p->events + p->event_count);
@@ -225,9 +240,12 @@ static tiffin_status slide_group(partition *p, size_t stop, size_t stop_count, t
             words[series.count] = event_at(&events[i])[MEASURE_WORDS + m];
             series.count += (uint64_t)event_at(&events[i])[GROUP_WORD] >> (32 + m) & 1;
         }
-        for (const tf_slide *slide = p->slides; slide < p->slides + k->windows->frame_count; slide++)
-            if (slide->functions != 0 && &k->windows->measures[slide->frame->measure] == k->measures[m])
-                TF_TRY(tf_slide_over(slide, &series, k->spine->stops + p->start + stop, stop_count, stop, &p->scratch, error));
+        for (const tf_slide *slide = p->slides; slide < p->slides + k->windows->frame_count;
+             slide++)
+            if (slide->functions != 0 &&
+                &k->windows->measures[slide->frame->measure] == k->measures[m])
+                TF_TRY(tf_slide_over(slide, &series, k->spine->stops + p->start + stop, stop_count,
+                                     stop, &p->scratch, error));
     }
     return TIFFIN_OK;
 }
@@ -244,8 +262,11 @@ static bool make_slides(partition *p)
             p->vectors[i] = *slide->vectors[aggregate->function];
             continue;
         }
-        p->vectors[i] = (tf_vector){kind, tf_arena_array(&p->arena, p->stop_count, tf_kind_width(kind) ? tf_kind_width(kind) : sizeof(tiffin_text)),
-                                    TF_NEW(&p->arena, uint8_t, p->stop_count / 8 + 1)};
+        p->vectors[i] = (tf_vector){
+            kind,
+            tf_arena_array(&p->arena, p->stop_count,
+                           tf_kind_width(kind) ? tf_kind_width(kind) : sizeof(tiffin_text)),
+            TF_NEW(&p->arena, uint8_t, p->stop_count / 8 + 1)};
         if (p->vectors[i].data == NULL || p->vectors[i].validity == NULL)
             return false;
         slide->frame = &k->windows->frames[aggregate->frame];
@@ -292,10 +313,12 @@ static tiffin_status slide_partition_in(partition *p, size_t index, tiffin_error
     if ((p->events = TF_UNSET(&p->arena, tf_pair, p->event_count + largest / 2 + 1)) == NULL)
         return tf_no_memory(error);
     place_events(p, index, false);
-    for (size_t stop = 0, end = 0, first_event = 0; stop < p->stop_count; first_event = p->ends[stop], stop = end) {
+    for (size_t stop = 0, end = 0, first_event = 0; stop < p->stop_count;
+         first_event = p->ends[stop], stop = end) {
         for (end++; end < p->stop_count && !(k->spine->rows[p->start + end] & TF_GROUP_START);)
             end++;
-        TF_TRY(slide_group(p, stop, end - stop, p->events + first_event, p->ends[stop] - first_event, error));
+        TF_TRY(slide_group(p, stop, end - stop, p->events + first_event,
+                           p->ends[stop] - first_event, error));
     }
     return write_rows(p, &k->kept_rows[index], error);
 }
@@ -346,10 +369,12 @@ static void free_collectors(kernel *k)
     k->collectors = NULL;
 }
 
-static tiffin_status run(kernel *k, size_t partitions, tf_arena *arena, struct ArrowArray *out, tiffin_error *error)
+static tiffin_status run(kernel *k, size_t partitions, tf_arena *arena, struct ArrowArray *out,
+                         tiffin_error *error)
 {
     const tf_asof *join = k->join;
-    if ((k->collectors = aligned_alloc(_Alignof(collector), k->threads * sizeof(collector))) == NULL)
+    if ((k->collectors = aligned_alloc(_Alignof(collector), k->threads * sizeof(collector))) ==
+        NULL)
         return tf_no_memory(error);
     memset(k->collectors, 0, k->threads * sizeof(collector));
     for (size_t i = 0; i < k->threads; i++)
@@ -362,27 +387,36 @@ static tiffin_status run(kernel *k, size_t partitions, tf_arena *arena, struct A
     return tf_gather(&matches, join->morsels, k->spine->morsel_count, k->threads, out, error);
 }
 
-tiffin_status tf_windows_join(const tf_asof *join, const tf_feature *const *outputs, size_t count, tf_repeats *repeats,
-                              struct ArrowArray *out, bool *gave_up, tiffin_error *error)
+tiffin_status tf_windows_join(const tf_asof *join, const tf_feature *const *outputs, size_t count,
+                              tf_repeats *repeats, struct ArrowArray *out, bool *gave_up,
+                              tiffin_error *error)
 {
     const tf_view *view = join->history->shape.view;
     if (join->filter_by_created && view->created_field != NULL)
-        return tf_fail(error, TIFFIN_UNSUPPORTED, "filter_by_created_timestamp does not apply to windows; ask for them apart");
+        return tf_fail(error, TIFFIN_UNSUPPORTED,
+                       "filter_by_created_timestamp does not apply to windows; ask for them apart");
     TF_TRY(tf_repeats_find(join->history, repeats, error));
     const tf_morsel *last = &join->morsels[join->spine->morsel_count - 1];
     size_t partitions = (size_t)1 << join->spine->partition_bits;
     tf_arena arena = {0};
-    kernel k = {join, join->spine, view->windows, repeats, outputs,
+    kernel k = {join,
+                join->spine,
+                view->windows,
+                repeats,
+                outputs,
                 .threads = tf_engine_allowance(join->history->engine).threads,
-                .shape = {view, TF_NEW(&arena, tf_field, count)}, .layout.slots = TF_NEW(&arena, tf_slot, count),
+                .shape = {view, TF_NEW(&arena, tf_field, count)},
+                .layout.slots = TF_NEW(&arena, tf_slot, count),
                 .kept_rows = TF_NEW(&arena, tf_arena, partitions)};
     bool whole = k.shape.fields && k.layout.slots && k.kept_rows;
     if (whole)
         plan(&k, count);
-    size_t rows_size = k.spine->stop_count * k.row_stride, matches_size = (last->first_row + last->rows) * sizeof(uint32_t);
+    size_t rows_size = k.spine->stop_count * k.row_stride,
+           matches_size = (last->first_row + last->rows) * sizeof(uint32_t);
     k.rows = tf_pages_alloc(rows_size);
     k.matches = tf_pages_alloc(matches_size);
-    tiffin_status status = whole && k.rows && k.matches ? run(&k, partitions, &arena, out, error) : tf_no_memory(error);
+    tiffin_status status = whole && k.rows && k.matches ? run(&k, partitions, &arena, out, error)
+                                                        : tf_no_memory(error);
     free_collectors(&k);
     for (size_t i = 0; k.kept_rows != NULL && i < partitions; i++)
         tf_arena_free(&k.kept_rows[i]);

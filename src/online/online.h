@@ -62,6 +62,11 @@ typedef struct {
     tiffin_status (*read)(tf_online *self, const tf_read *reads, size_t read_count, size_t rows,
                           tf_arena *arena, tiffin_error *error);
 
+    /* Gives a store, living in `arena`, that can only be read and closed. All its reads see one
+     * snapshot, and lend their rows until it is closed. NULL in a store that has no snapshots. */
+    tiffin_status (*snapshot)(tf_online *self, tf_arena *arena, tf_online **out,
+                              tiffin_error *error);
+
     /* Takes effect in order, and is durable on return. Neighbouring writes to one record are
      * atomic. Batches in key order are fastest. */
     tiffin_status (*write)(tf_online *self, tf_write *writes, size_t count, tiffin_error *error);
@@ -92,6 +97,7 @@ typedef struct {
 /* Each back end has this as its first member. */
 struct tf_online {
     const tf_online_ops *ops;
+    bool forgets; /* It is set up to drop values after a time. */
 };
 
 /* Checks the settings of the configured store, and connects to nothing and writes nothing until a

@@ -98,7 +98,7 @@ static bool needs_resolving(const applying *a, const char *name, const json_t *v
 {
     const char *source = tf_json_string(view, "source");
     bool needed =
-        json_object_get(view, "sql") != NULL ||
+        json_object_get(view, "sql") != NULL || json_object_get(view, "over") != NULL ||
         json_object_get(tf_objects_of(a->incoming, TF_VIEWS), name) != NULL ||
         has_changed(a, TF_SOURCES, source) ||
         has_changed(a, TF_SOURCES,
@@ -128,6 +128,9 @@ static tiffin_status resolve_view(applying *a, tf_resolver *resolver, const char
     json_array_foreach (json_object_get(view, "inputs"), i, input)
         if (resolve_view(a, resolver, json_string_value(input), done, error) != TIFFIN_OK)
             return tf_fail_at(error, "an input of '%s'", name);
+    if (json_object_get(view, "over") != NULL &&
+        resolve_view(a, resolver, tf_json_string(view, "over"), done, error) != TIFFIN_OK)
+        return tf_fail_at(error, "the view that '%s' is over", name);
     if (needs_resolving(a, name, view)) {
         TF_TRY(tf_resolve_view(resolver, view, &view, error));
         TF_TRY(tf_json_set(tf_objects_of(a->after.objects, TF_VIEWS), name, view, error));
@@ -211,7 +214,7 @@ static tiffin_status note_versions(applying *a, tiffin_error *error)
         TF_TRY(note_version(a, name, view, error));
     json_object_foreach (a->options->dry_run ? NULL : tf_objects_of(a->before.objects, TF_VIEWS),
                          name, view)
-        if (json_object_get(view, "sql") == NULL &&
+        if (json_object_get(view, "sql") == NULL && json_object_get(view, "over") == NULL &&
             (object_in(&a->after, TF_VIEWS, name) == NULL ||
              json_object_get(json_object_get(a->after.versions, name), "reason")))
             TF_TRY(settle_view(a, name, view, error));
@@ -254,7 +257,27 @@ static tiffin_status check_checks(const tf_view *view, tiffin_error *error)
     return status;
 }
 
-static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
+/* A tree's names must not clash even when short, and it gains the keys that serving it needs. */
+static tiffin_status check_service(tf_catalog *catalog, const char *name, json_t *service,
+                                   tiffin_error *error)
+{
+    tf_plan *plan;
+    TF_TRY(tf_plan_of_service(catalog, service, true, &plan, error));
+    bool is_tree = plan->root != NULL;
+    tf_plan_free(plan);
+    if (!is_tree)
+        return TIFFIN_OK;
+    TF_TRY(tf_plan_of_service(catalog, service, false, &plan, error));
+    json_auto_t *copy = json_copy(service);
+    tiffin_status status = tf_json_set(copy, "serving_keys", tf_plan_serving_keys(plan), error);
+    tf_plan_free(plan);
+    TF_TRY(status);
+    return tf_json_set(tf_objects_of(catalog->objects, TF_SERVICES), name, json_incref(copy),
+                       error);
+}
+
+static tiffin_status check_references(tf_catalog *catalog, const tf_online *online,
+                                      tiffin_error *error)
 {
     const char *name;
     json_t *object, *batch_source;
@@ -262,17 +285,21 @@ static tiffin_status check_references(tf_catalog *catalog, tiffin_error *error)
         const char *wanted = tf_json_string(object, "batch_source");
         if (wanted && tf_objects_need(catalog->objects, TF_SOURCES, wanted, &batch_source, error) !=
                           TIFFIN_OK)
-            return tf_fail_at(error, "push source '%s'", name);
+            return tf_fail_at(error, "%s source '%s'", tf_json_string(object, "type"), name);
     }
-    for (size_t i = 0; i < catalog->view_count; i++)
-        TF_TRY(check_checks(&catalog->views[i], error));
+    for (const tf_view *view = catalog->views; view < catalog->views + catalog->view_count;
+         view++) {
+        TF_TRY(check_checks(view, error));
+        if (view->windows != NULL && view->online && online->forgets)
+            return tf_fail(error, TIFFIN_UNSUPPORTED,
+                           "the windows of view '%s' would lose events in a store whose keys "
+                           "expire; remove key_ttl_seconds",
+                           view->name);
+    }
     for (size_t i = 0; i < catalog->on_demand_count; i++)
         TF_TRY(check_on_demand_view(catalog, &catalog->on_demand_views[i], error));
-    json_object_foreach (tf_objects_of(catalog->objects, TF_SERVICES), name, object) {
-        tf_plan *plan;
-        TF_TRY(tf_plan_of_service(catalog, object, true, &plan, error));
-        tf_plan_free(plan);
-    }
+    json_object_foreach (tf_objects_of(catalog->objects, TF_SERVICES), name, object)
+        TF_TRY(check_service(catalog, name, object, error));
     return TIFFIN_OK;
 }
 
@@ -286,7 +313,7 @@ static tiffin_status complete_and_check(applying *a, tiffin_error *error)
     if (status == TIFFIN_OK)
         status = tf_catalog_new(a->after.objects, a->after.states, 0, &catalog, error);
     if (status == TIFFIN_OK)
-        status = check_references(catalog, error);
+        status = check_references(catalog, a->store->online, error);
     tf_catalog_release(catalog);
     return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/fork.h"
 #include "offline/history.h"
+#include "ops/windows.h"
 
 typedef struct member {
     struct member *next;
@@ -71,7 +72,7 @@ static tiffin_status add_entry(const tf_catalog *catalog, const tf_tail_entry *e
     const tf_view *view = tf_catalog_view(catalog, entry->view);
     tf_shape shape;
     tf_chunk chunk;
-    if (view == NULL || !view->online)
+    if (view == NULL || !view->online || view->windows != NULL)
         return TIFFIN_OK;
     TF_TRY(tf_shape_new(view, NULL, view->feature_count, arena, &shape, error));
     tiffin_status status = tf_tail_decode(&shape, entry, arena, &chunk, error);
@@ -94,6 +95,8 @@ static tiffin_status replay_page(tf_committer *c, size_t *count, tiffin_error *e
         status = add_entry(catalog, &entries[i], &arena, &writes, error);
     if (status == TIFFIN_OK)
         status = write_online(c, &writes, error);
+    if (status == TIFFIN_OK)
+        status = tf_replay_windows(c->registry, c->online, catalog, entries, *count, error);
     if (status == TIFFIN_OK && *count > 0)
         c->replayed = entries[*count - 1].arrival;
     tf_catalog_release(catalog);

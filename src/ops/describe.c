@@ -9,7 +9,9 @@ static tiffin_status add_features(const tf_catalog *catalog, tf_object_kind kind
     json_t *view, *field;
     json_object_foreach (tf_objects_of(catalog->objects, kind), name, view) {
         size_t i;
-        json_array_foreach (json_object_get(view, "schema"), i, field) {
+        json_t *aggregations = json_object_get(view, "aggregations");
+        json_array_foreach (aggregations ? aggregations : json_object_get(view, "schema"), i,
+                            field) {
             if (!tf_is_feature(view, tf_json_string(field, "name")))
                 continue;
             json_t *feature = json_copy(field);

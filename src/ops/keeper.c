@@ -121,6 +121,16 @@ tiffin_status tf_fold(tiffin_store *store, const char *view, tf_task *task, tiff
     return status;
 }
 
+tiffin_status tf_catch_up(tiffin_store *store, const tf_view *view, tf_task *task,
+                          tiffin_error *error)
+{
+    TF_TRY(tf_run_lazy(store, view->history, task, error));
+    /* A tail still holds its duplicates, which only windows with no ids would count. */
+    bool counts_duplicates =
+        json_object_get(view->definition, "over") && !json_object_get(view->definition, "event_id");
+    return counts_duplicates ? tf_fold(store, view->history, task, error) : TIFFIN_OK;
+}
+
 /* ---- Tidying ---- */
 
 static unsigned size_class(const tf_segment *segment)

@@ -54,6 +54,10 @@ tiffin_status tf_run_lazy(tiffin_store *store, const char *view, tf_task *task,
                           tiffin_error *error);
 tiffin_status tf_fold(tiffin_store *store, const char *view, tf_task *task, tiffin_error *error);
 
+/* Whichever of those two must be done before the view's history is read. */
+tiffin_status tf_catch_up(tiffin_store *store, const tf_view *view, tf_task *task,
+                          tiffin_error *error);
+
 /* Calls `work` with a keeper for each view that has a ledger, defined or not. */
 typedef tiffin_status (*tf_keeper_work)(void *context, tf_keeper *keeper, tiffin_error *error);
 tiffin_status tf_for_each_history(tiffin_store *store, tf_task *task, tf_keeper_work work,

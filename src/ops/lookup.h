@@ -2,8 +2,20 @@
 #ifndef TF_OPS_LOOKUP_H
 #define TF_OPS_LOOKUP_H
 
+#include "online/windows/windows.h"
 #include "ops/compute.h"
 #include "ops/store.h"
+
+/* A join, and its part in the run under way. */
+typedef struct {
+    const tf_join *join;
+    const tiffin_text *keys;
+    /* For a store across a network: the keys with each repeat made null, and for each row the first
+     * with its key. */
+    const tiffin_text *distinct_keys;
+    const size_t *firsts;
+    tf_read *reads;
+} tf_hop;
 
 struct tiffin_lookup {
     tiffin_store *store;
@@ -13,11 +25,11 @@ struct tiffin_lookup {
     /* What follows from the plan, and lives in its arena. */
     tf_plan *plan; /* NULL if the newest definitions could not be compiled. */
     tf_computer computer;
-    tf_read *reads;     /* One for each join, those that share keys side by side. */
-    size_t *read_joins; /* Which join each of those is. */
+    tf_hop *steps;  /* One for each join: level by level, and those that share keys side by side. */
+    tf_read *reads; /* Room for those of a level. */
     tiffin_output *outputs;
     size_t *output_cells;
-    bool has_ttl;
+    bool needs_clock;
     const char *log_layout; /* NULL unless the service logs. */
     double sample_rate;
 
@@ -29,6 +41,20 @@ struct tiffin_lookup {
     tiffin_vectors result;
     tf_buffer text;
 };
+
+/* Compiles the selection again if the definitions have changed. */
+tiffin_status tf_lookup_keep_current(tiffin_lookup *lookup, tiffin_error *error);
+
+/* Fills the stored cells from the given ones. `passed` is NULL, or has for each cell NULL or the
+ * values that replace its own. */
+tiffin_status tf_lookup_join(tiffin_lookup *lookup, size_t rows, tiffin_time now,
+                             const tiffin_value *const *passed, tiffin_error *error);
+/* Lays the values that are not null over a cell's. */
+tiffin_status tf_lookup_replace(tiffin_lookup *lookup, size_t cell, const tiffin_value *values,
+                                size_t rows, tiffin_error *error);
+/* Makes some cells null and missing in the rows that fail a filter. */
+tiffin_status tf_lookup_filter(tiffin_lookup *lookup, const tf_filter *filter, const size_t *cells,
+                               size_t count, size_t rows, tiffin_error *error);
 
 /* Sets `log_layout` and `sample_rate`. */
 tiffin_status tf_lookup_plan_log(tiffin_lookup *lookup, tiffin_error *error);

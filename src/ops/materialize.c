@@ -1,7 +1,7 @@
 /* Loading views into the online store, one after another. */
 #include "base/text.h"
 #include "ops/keeper.h"
-#include "ops/load.h"
+#include "ops/windows.h"
 
 typedef struct {
     tiffin_store *store;
@@ -33,7 +33,8 @@ static tiffin_status materialize_view(materializing *m, const char *name, tiffin
     tf_catalog *catalog = NULL;
     const tf_view *view;
     tf_load_counts counts = {0};
-    tiffin_status status = tf_run_lazy(m->store, name, &m->task, error);
+    tiffin_status status =
+        tf_catch_up(m->store, tf_catalog_view(m->catalog, name), &m->task, error);
     if (status == TIFFIN_OK)
         status = tf_lease_take(m->store->registry, name, &m->task, &lease, error);
     if (status == TIFFIN_OK)
@@ -41,7 +42,8 @@ static tiffin_status materialize_view(materializing *m, const char *name, tiffin
     if (status == TIFFIN_OK)
         status = tf_catalog_need_view(catalog, name, &view, error);
     if (status == TIFFIN_OK)
-        status = tf_load_view(&m->reader, view, &m->options, &counts, error);
+        status = (view->windows ? tf_load_windows : tf_load_view)(&m->reader, view, &m->options,
+                                                                  &counts, error);
     tf_arena_reset(&m->reader.arena);
     tf_catalog_release(catalog);
     tf_lease_release(&lease);

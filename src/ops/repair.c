@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "offline/latest.h"
-#include "ops/load.h"
+#include "ops/windows.h"
 
 typedef struct {
     tf_reader *reader;
@@ -111,6 +111,8 @@ tiffin_status tf_repair(tf_reader *reader, const tf_view *view, uint64_t since, 
     static const tf_layout no_features = {0};
     if (!view->online)
         return TIFFIN_OK;
+    if (view->windows != NULL)
+        return tf_load_windows(reader, view, NULL, &(tf_load_counts){0}, error);
     repairing r = {reader, view, .suspects = tf_latest_new(&no_features, SIZE_MAX),
                    .winners = tf_latest_new(&view->layout, SIZE_MAX)};
     tiffin_status status =
@@ -127,6 +129,8 @@ static bool reads(const tf_catalog *catalog, const tf_view *view, const char *in
 {
     size_t i;
     json_t *name;
+    if (view != NULL && view->windows != NULL)
+        return input == NULL || tf_same(tf_json_string(view->definition, "over"), input);
     json_array_foreach (view ? json_object_get(view->definition, "inputs") : NULL, i, name)
         if (input == NULL || tf_same(json_string_value(name), input) ||
             reads(catalog, tf_catalog_view(catalog, json_string_value(name)), input))

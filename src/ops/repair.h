@@ -10,7 +10,8 @@
 tiffin_status tf_repair(tf_reader *reader, const tf_view *view, uint64_t since, uint64_t *deleted,
                         tiffin_error *error);
 
-/* Repairs each derived view that reads this one, or with NULL all of them, taking their leases. */
+/* Repairs each derived or window view that reads this one, or with NULL all of them, taking their
+ * leases. */
 tiffin_status tf_repair_derived(tiffin_store *store, const char *input, tf_task *task,
                                 tiffin_error *error);
 

@@ -120,7 +120,8 @@ static tiffin_status check_key_types(resolving *v)
 
 static bool lists_features(const resolving *v)
 {
-    return json_array_size(v->schema) > json_array_size(json_object_get(v->view, "join_keys"));
+    return json_object_get(v->view, "aggregations") != NULL ||
+           json_array_size(v->schema) > json_array_size(json_object_get(v->view, "join_keys"));
 }
 
 static bool has_event_time(const resolving *v)
@@ -421,6 +422,30 @@ static tiffin_status check_own_types(resolving *v)
                                           : tf_invalid(v->error, "it needs a source or a schema");
 }
 
+/* With no file to look into, types come from a Kafka source's schema, or from the view that this
+ * one is over. */
+static tiffin_status borrow_types(resolving *v, const json_t *from)
+{
+    size_t i;
+    json_t *field;
+    bool listed = lists_features(v);
+    json_array_foreach (json_object_get(from, "schema"), i, field) {
+        json_t *name = json_object_get(field, "name"),
+               *mapped =
+                   json_object_get(json_object_get(from, "field_mapping"), json_string_value(name));
+        name = mapped ? mapped : name;
+        json_t *own = tf_schema_field(v->view, json_string_value(spelled(v, name))),
+               *dtype = json_object_get(field, "dtype");
+        if (own == NULL && !listed &&
+            !json_equal(name, json_object_get(v->view, "timestamp_field")) &&
+            !json_equal(name, json_object_get(v->view, "created_timestamp_column")))
+            TF_TRY(tf_json_append(v->schema, own = json_pack("{s:O}", "name", name), v->error));
+        if (own != NULL && dtype != NULL && json_object_get(own, "dtype") == NULL)
+            TF_TRY(tf_json_set(own, "dtype", json_incref(dtype), v->error));
+    }
+    return check_own_types(v);
+}
+
 static tiffin_status complete_own(resolving *v)
 {
     if (json_object_get(v->view, "sql") != NULL)
@@ -452,15 +477,26 @@ static tiffin_status check_names(resolving *v)
 static tiffin_status complete(resolving *v)
 {
     static const char *const times[] = {"timestamp_field", "created_timestamp_column"};
+    json_t *parent = NULL;
+    if (json_object_get(v->view, "over") != NULL)
+        TF_TRY(tf_objects_need(v->resolver->objects, TF_VIEWS, tf_json_string(v->view, "over"),
+                               &parent, v->error));
     TF_TRY(tf_view_file_source(v->resolver->objects, v->view, &v->source_definition, v->error));
     TF_TRY(take_keys(v));
-    for (size_t i = 0; v->source_definition != NULL && i < TF_COUNT(times); i++) {
-        json_t *name = json_object_get(v->source_definition, times[i]);
+    const json_t *origin = parent ? parent : v->source_definition;
+    for (size_t i = 0; origin != NULL && i < TF_COUNT(times); i++) {
+        json_t *name = json_object_get(origin, times[i]);
         json_object_del(v->view, times[i]);
         if (name != NULL)
             TF_TRY(tf_json_set(v->view, times[i], json_incref(name), v->error));
     }
-    TF_TRY(v->source_definition ? read_source(v) : complete_own(v));
+    TF_TRY(tf_windows_list_columns(v->view, parent, &v->resolver->arena, v->error));
+    if (origin == NULL)
+        TF_TRY(complete_own(v));
+    else
+        TF_TRY(json_object_get(origin, "path") ? read_source(v) : borrow_types(v, origin));
+    TF_TRY(
+        tf_windows_complete(v->view, parent, v->resolver->objects, &v->resolver->arena, v->error));
     return check_key_types(v);
 }
 

@@ -21,4 +21,11 @@ tiffin_status tf_resolve_view(tf_resolver *resolver, json_t *view, json_t **out,
                               tiffin_error *error);
 void tf_resolver_free(tf_resolver *resolver);
 
+/* The two steps that a view with aggregations adds, before and after its types are found. `parent`
+ * is the view that it is over, or NULL. */
+tiffin_status tf_windows_list_columns(json_t *view, const json_t *parent, tf_arena *arena,
+                                      tiffin_error *error);
+tiffin_status tf_windows_complete(json_t *view, const json_t *parent, const json_t *objects,
+                                  tf_arena *arena, tiffin_error *error);
+
 #endif

@@ -13,18 +13,95 @@ typedef struct {
     const tiffin_training_options *options;
 } opening;
 
-static tiffin_status open_history(tiffin_training *t, const tf_join *join, size_t feature_count,
-                                  tf_history *out, tiffin_error *error)
+static tiffin_status open_history(tiffin_training *t, const tf_view *view,
+                                  const tf_feature *const *features, size_t count, tf_history *out,
+                                  tiffin_error *error)
 {
-    if (tf_run_lazy(t->reader.store, join->view->history, &t->task, error) != TIFFIN_OK ||
-        tf_reader_open(&t->reader, join->view, join->features, feature_count, out, error) !=
-            TIFFIN_OK ||
+    if (tf_catch_up(t->reader.store, view, &t->task, error) != TIFFIN_OK ||
+        tf_reader_open(&t->reader, view, features, count, out, error) != TIFFIN_OK ||
         tf_reader_prepare(&t->reader, out, error) != TIFFIN_OK)
-        return tf_fail_at(error, "view '%s'", join->view->name);
+        return tf_fail_at(error, "view '%s'", view->name);
+    return TIFFIN_OK;
+}
+
+static tiffin_status open_joins(tiffin_training *t, tiffin_error *error)
+{
+    const tf_plan *plan = t->plan;
+    t->histories = TF_NEW(&t->reader.arena, tf_history, plan->join_count);
+    t->repeats = TF_NEW(&t->reader.arena, tf_repeats, plan->join_count);
+    if (t->histories == NULL || t->repeats == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < plan->join_count; i++) {
+        const tf_join *join = &plan->joins[i];
+        const tf_feature **features = join->features;
+        size_t count = join->feature_count + join->echo_count;
+        if (join->view->windows != NULL)
+            TF_TRY(tf_windows_inputs(join->view, join->features, join->feature_count,
+                                     &t->reader.arena, &features, &count, error));
+        TF_TRY(open_history(t, join->view, features, count, &t->histories[i], error));
+    }
+    t->history_count = plan->join_count;
+    return TIFFIN_OK;
+}
+
+static tiffin_status plan_for_rows(tiffin_training *t, const char *const *names, size_t count,
+                                   tiffin_error *error)
+{
+    tf_plan *plan;
+    TF_TRY(names ? tf_plan_for_rows(t->plan, names, count, &plan, error) : tf_no_memory(error));
+    tf_plan_free(t->plan);
+    t->plan = plan;
     return TIFFIN_OK;
 }
 
 /* ---- Entity rows ---- */
+
+static bool takes_column(const tf_plan *plan, const char *name)
+{
+    for (const tf_cell *cell = plan->cells; cell < plan->cells + plan->cell_count; cell++)
+        if (tf_cell_is_given(cell) && tf_same(cell->name, name))
+            return true;
+    return false;
+}
+
+/* Each row of a tree's root, with its keys, its time, and what the tree takes of it. */
+static tiffin_status open_root_rows(tiffin_training *t, const tiffin_training_options *options,
+                                    tiffin_error *error)
+{
+    const tf_view *root = t->plan->root;
+    tf_arena *arena = &t->reader.arena;
+    size_t width = root->key_count + root->feature_count, count = 0, picked_count = 0;
+    bool ranged = options->start != NULL || options->end != NULL;
+    const char **names = TF_NEW(arena, const char *, width);
+    const tf_feature **features = TF_NEW(arena, const tf_feature *, width);
+    tf_picked *picked = TF_NEW(arena, tf_picked, width + 1);
+    if (names == NULL || features == NULL || picked == NULL ||
+        (t->root_history = TF_NEW(arena, tf_history, 1)) == NULL)
+        return tf_no_memory(error);
+    if (ranged && root->timestamp_field == NULL)
+        return tf_invalid(
+            error, "view '%s' has no event time to choose rows by; leave out the start and the end",
+            root->name);
+    for (size_t i = 0; i < width; i++)
+        names[i] =
+            i < root->key_count ? root->keys[i].name : root->features[i - root->key_count].name;
+    TF_TRY(plan_for_rows(t, names, width, error));
+    for (const tf_feature *f = root->features; f < root->features + root->feature_count; f++)
+        if (takes_column(t->plan, f->name) && !tf_same(f->name, root->timestamp_field))
+            features[count++] = f;
+    TF_TRY(tf_fold(t->reader.store, root->history, &t->task, error));
+    TF_TRY(open_history(t, root, features, count, t->root_history, error));
+    const tf_shape *shape = &t->root_history->shape;
+    for (size_t i = 0; i < shape->count; i++)
+        if (!tf_same(tf_shape_role(shape, i), ":created"))
+            picked[picked_count++] = (tf_picked){shape->fields[i], i};
+    TF_TRY(tf_history_cursor(t->root_history,
+                             options->start ? *options->start
+                             : ranged       ? TIFFIN_TIME_MIN
+                                            : INT64_MIN,
+                             options->end ? *options->end : INT64_MAX, &t->retrieved, error));
+    return tf_batches_of_cursor(t->retrieved, picked, picked_count, &t->entities, error);
+}
 
 /* The rows are those of the timed views with the most keys; any other view must use only those. */
 static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_options *options,
@@ -33,7 +110,8 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
     const tf_plan *plan = t->plan;
     const tf_join *root = NULL, *end = plan->joins + plan->join_count;
     for (const tf_join *join = plan->joins; join < end; join++)
-        if (join->view->timestamp_field != NULL &&
+        if (join->view->timestamp_field != NULL && join->level == 0 &&
+            (plan->root == NULL || join->view == plan->root) &&
             (root == NULL || join->view->key_count > root->view->key_count))
             root = join;
     if (root == NULL)
@@ -41,8 +119,7 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
             error, "none of these views has an event time to take rows by; give entity rows");
     tiffin_time from = options->start ? *options->start : TIFFIN_TIME_MIN;
     tiffin_time to = options->end ? *options->end : TIFFIN_TIME_MAX;
-    if (from > to)
-        return tf_invalid(error, "the start date is after the end date; swap them");
+
     tf_history *views = TF_NEW(&t->reader.arena, tf_history, plan->join_count);
     const char **names = TF_NEW(&t->reader.arena, const char *, root->view->key_count);
     size_t count = 0;
@@ -51,15 +128,17 @@ static tiffin_status open_own_rows(tiffin_training *t, const tiffin_training_opt
     for (size_t i = 0; i < root->view->key_count; i++)
         names[i] = plan->cells[root->key_cells[i]].name;
     for (const tf_join *join = root; join < end; join++)
-        if (join->view->timestamp_field != NULL && tf_joins_share_keys(join, root))
-            TF_TRY(open_history(t, join, 0, &views[count++], error));
+        if (join->view->timestamp_field != NULL && tf_joins_share_keys(join, root) &&
+            (plan->root == NULL || join == root))
+            TF_TRY(open_history(t, join->view, NULL, 0, &views[count++], error));
     return tf_batches_of_events(views, count, names, from, to, &t->entities, error);
 }
 
 static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiffin_error *error)
 {
     const tf_plan *plan = t->plan;
-    const char **as_text = TF_NEW(&t->reader.arena, const char *, 2 * plan->cell_count);
+    const char **as_text =
+        TF_NEW(&t->reader.arena, const char *, 2 * plan->cell_count + TF_KEYS_MAX);
     size_t count = 0;
     if (as_text == NULL || (t->entity_place = tf_arena_string(&t->reader.arena, path)) == NULL)
         return tf_no_memory(error);
@@ -70,6 +149,10 @@ static tiffin_status open_entity_file(tiffin_training *t, const char *path, tiff
         if (cell->entity != NULL)
             as_text[count++] = cell->entity;
     }
+    for (size_t i = 0; plan->root != NULL && i < plan->root->key_count; i++)
+        if (tf_kind_width(plan->root->keys[i].type->kind) == 0 &&
+            !takes_column(plan, plan->root->keys[i].name))
+            as_text[count++] = plan->root->keys[i].name;
     return tf_batches_of_file(t->reader.engine, path, as_text, count, &t->entities, error);
 }
 
@@ -79,8 +162,12 @@ static tiffin_status open_entities(tiffin_training *t, const tiffin_training_opt
     int given = (options->entities != NULL) + (options->entity_file != NULL) +
                 (options->entity_sql != NULL);
     t->entity_place = "the entity rows";
+    if (given == 0 && options->start != NULL && options->end != NULL &&
+        *options->start > *options->end)
+        return tf_invalid(error, "the start date is after the end date; swap them");
     if (given == 0)
-        return open_own_rows(t, options, error);
+        return (t->plan->root && !t->plan->root->windows ? open_root_rows
+                                                         : open_own_rows)(t, options, error);
     if (given > 1 || options->start != NULL || options->end != NULL)
         return tf_invalid(error, "give either one set of entity rows, or a start and an end date");
     if (options->entities != NULL)
@@ -111,6 +198,12 @@ static tiffin_status find_time_column(tiffin_training *t, const char *const *nam
     const tf_view *timed = NULL;
     for (size_t i = t->plan->join_count; i-- > 0;)
         timed = t->plan->joins[i].view->timestamp_field ? t->plan->joins[i].view : timed;
+    const tf_view *root = t->plan->root;
+    timed = root != NULL && root->timestamp_field != NULL ? root : timed;
+    if (t->root_history != NULL) {
+        t->time_column = timed == root ? root->key_count : count;
+        return TIFFIN_OK;
+    }
     size_t choices[] = {tf_column_index("event_timestamp", names, count), timestamp,
                         timed ? tf_column_index(timed->timestamp_field, names, count) : count,
                         timed && timestamp == count ? only_column(schema, "td") : count};
@@ -136,12 +229,18 @@ static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
     for (size_t i = 0; i < plan->cell_count; i++)
         if (tf_cell_is_given(&plan->cells[i]))
             TF_TRY(tf_cell_find(&plan->cells[i], names, count, &t->given_columns[i], error));
-    for (size_t i = 0; i < plan->output_count; i++)
-        if (tf_name_index(plan->outputs[i].name, names, count) < count)
+    if ((t->outputs = TF_NEW(&t->reader.arena, tf_plan_output, plan->output_count)) == NULL)
+        return tf_no_memory(error);
+    for (const tf_plan_output *o = plan->outputs; o < plan->outputs + plan->output_count; o++) {
+        size_t namesake = tf_name_index(o->name, names, count);
+        if (namesake == count)
+            t->outputs[t->output_count++] = *o;
+        else if (!tf_cell_is_given(&plan->cells[o->cell]) || t->given_columns[o->cell] != namesake)
             return tf_invalid(error,
                               "the entity rows have a column '%s', like a feature asked for; "
                               "rename it, or set full_feature_names",
-                              plan->outputs[i].name);
+                              o->name);
+    }
     return find_time_column(t, names, error);
 }
 
@@ -151,7 +250,7 @@ static tiffin_status make_schema(tiffin_training *t, tiffin_error *error)
     const struct ArrowSchema *entities = &t->entities->schema;
     struct ArrowSchema *schema = &t->result.schema;
     size_t count = (size_t)entities->n_children;
-    TF_TRY(tf_schema_new("+s", "", count + plan->output_count, schema, error));
+    TF_TRY(tf_schema_new("+s", "", count + t->output_count, schema, error));
     for (size_t i = 0; i < count; i++) {
         /* The time is an instant whatever its zone, and says so. */
         struct ArrowSchema column = *entities->children[i];
@@ -162,9 +261,8 @@ static tiffin_status make_schema(tiffin_training *t, tiffin_error *error)
         }
         TF_TRY(tf_schema_copy(&column, schema->children[i], error));
     }
-    for (size_t i = 0; i < plan->output_count; i++)
-        TF_TRY(tf_schema_of_type(plan->outputs[i].name,
-                                 plan->cells[plan->outputs[i].cell].feature->type,
+    for (size_t i = 0; i < t->output_count; i++)
+        TF_TRY(tf_schema_of_type(t->outputs[i].name, plan->cells[t->outputs[i].cell].feature->type,
                                  schema->children[count + i], error));
     return TIFFIN_OK;
 }
@@ -174,17 +272,16 @@ static tiffin_status open_training(void *context, tiffin_error *error)
     tiffin_training *t = ((opening *)context)->training;
     const tiffin_training_options *options = ((opening *)context)->options;
     TF_TRY(tf_plan_at(t->reader.store, &options->selection, options->as_of, &t->plan, error));
-    const tf_plan *plan = t->plan;
-    t->computer = (tf_computer){plan, &t->reader.store->runner};
     tf_task_stage(&t->task, 0, "Opening the files");
     TF_TRY(tf_reader_engine(&t->reader, error));
-    if ((t->histories = TF_NEW(&t->reader.arena, tf_history, plan->join_count)) == NULL)
-        return tf_no_memory(error);
-    for (size_t i = 0; i < plan->join_count; i++)
-        TF_TRY(open_history(t, &plan->joins[i], plan->joins[i].feature_count, &t->histories[i],
-                            error));
-    t->history_count = plan->join_count;
     TF_TRY(open_entities(t, options, error));
+    const tf_view *root = t->plan->root;
+    const struct ArrowSchema *entities = &t->entities->schema;
+    if (root != NULL && !root->online && root->windows == NULL && t->root_history == NULL)
+        TF_TRY(plan_for_rows(t, tf_arrow_names(entities, &t->reader.arena),
+                             (size_t)entities->n_children, error));
+    t->computer = (tf_computer){t->plan, &t->reader.store->runner};
+    TF_TRY(open_joins(t, error));
     TF_TRY(find_columns(t, error));
     tf_slices_plan(t);
     return make_schema(t, error);
@@ -222,6 +319,8 @@ void tiffin_training_free(tiffin_training *training)
     if (training == NULL)
         return;
     tf_slices_free(training);
+    for (size_t i = 0; training->repeats != NULL && i < training->history_count; i++)
+        tf_buffer_free(&training->repeats[i].sequences);
     TF_RELEASE(&training->result.schema);
     tf_batches_close(training->entities);
     tf_cursor_close(training->retrieved);
@@ -270,21 +369,27 @@ typedef struct {
     uint64_t *row_count;
 } exporting;
 
+static tiffin_status spare_source(const tf_history *history, const char *path, tiffin_error *error)
+{
+    for (size_t i = 0; history != NULL && i < history->files.count; i++)
+        if (tf_is_same_file(path, history->files.files[i].path))
+            return tf_invalid(
+                error,
+                "%s is the source of view '%s', which Tiffin never writes; choose another name",
+                path, history->shape.view->name);
+    return TIFFIN_OK;
+}
+
 static tiffin_status export(void *context, tiffin_error *error)
 {
     exporting *e = context;
     tiffin_training *t = e->training;
     for (size_t i = 0; i < t->history_count; i++)
-        for (size_t j = 0; j < t->histories[i].files.count; j++)
-            if (tf_is_same_file(e->path, t->histories[i].files.files[j].path))
-                return tf_invalid(
-                    error,
-                    "%s is the source of view '%s', which Tiffin never writes; choose "
-                    "another name",
-                    e->path, t->histories[i].shape.view->name);
+        TF_TRY(spare_source(&t->histories[i], e->path, error));
+    TF_TRY(spare_source(t->root_history, e->path, error));
     /* The note lets an erase name the file, unless that is a server's passing download. A registry
      * that cannot be written is no reason not to export. */
-    char *whole;
+char *whole;
     TF_TRY(tf_path_absolute(&t->reader.arena, e->path, &whole, error));
     if (tf_path_within(whole, t->reader.store->config.state_path) == NULL)
         tf_registry_note_export(t->reader.store->registry, whole, error);

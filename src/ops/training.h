@@ -7,23 +7,46 @@
 #define TF_OPS_TRAINING_H
 
 #include "offline/batches.h"
+#include "offline/windows.h"
 #include "ops/compute.h"
 #include "ops/reading.h"
 
-typedef struct tf_piece tf_piece;
+/* A batch of entity rows as it came, which the result's entity columns point into. */
+typedef struct {
+    tf_share share;
+    struct ArrowArray array;
+} tf_entity_batch;
+
+typedef struct {
+    tf_share share;
+    tf_entity_batch *batch;
+    size_t first, rows; /* Within the batch. */
+    uint64_t number;    /* Of its first row, among all. */
+    tf_arena arena; /* Holds the vectors until the piece is joined, and then the rows that pass the
+                       root's filter. */
+    tf_vector *given; /* For each cell, then for the time. NULL until converted. */
+    bool *passes;     /* NULL if the root has no filter. */
+    size_t cell_count;
+    struct ArrowArray cells[]; /* Those that are not given, and those that are outputs. */
+} tf_piece;
 
 struct tiffin_training {
     tf_batches result; /* First, so that the training set is a tf_batches. */
     tf_task task;
     tf_reader reader;
     tf_history *histories; /* One for each join. */
+    tf_repeats *repeats;   /* Likewise. */
     size_t history_count;
 
     /* A retrieval has no plan, and its result is `entities`, made of these rows. */
     tf_catalog *catalog;
     tf_cursor *retrieved;
+    tf_history *root_history; /* If the entity rows are those of a tree's root, which `retrieved`
+                                 then reads. */
 
     tf_plan *plan;
+    tf_plan_output *outputs; /* The plan's, but for those that are columns of the entity rows. */
+    size_t output_count;
     bool filter_by_created;
     tf_computer computer;
 
@@ -51,5 +74,20 @@ void tf_slices_plan(tiffin_training *training);
 /* The `next` of the result. */
 tiffin_status tf_slices_next(tf_batches *result, struct ArrowArray *out, tiffin_error *error);
 void tf_slices_free(tiffin_training *training);
+
+/* ---- The cells of a piece ---- */
+
+/* A cell that holds keys, as a vector that lasts as long as `arena` and the cell. */
+tiffin_status tf_piece_keys(const tf_plan *plan, const tf_piece *piece, size_t cell,
+                            tf_arena *arena, tf_vector *out, tiffin_error *error);
+/* Once a join's kernel has run: fills a window view's echoes, and applies the filter. */
+tiffin_status tf_piece_finish_join(const tf_plan *plan, const tf_join *join, tf_piece *piece,
+                                   tf_arena *scratch, tiffin_error *error);
+/* Once all have: computes the on-demand views, and finds the rows that pass the root's filter. */
+tiffin_status tf_piece_finish(tiffin_training *training, tf_piece *piece, tf_arena *scratch,
+                              tiffin_error *error);
+/* Its part of the result. */
+tiffin_status tf_piece_batch(const tiffin_training *training, tf_piece *piece,
+                             struct ArrowArray *out, tiffin_error *error);
 
 #endif

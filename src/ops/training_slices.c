@@ -5,24 +5,7 @@
 #include "offline/asof.h"
 #include "ops/training.h"
 
-enum { PIECE_ROWS = 16384, BYTES_PER_ENTITY_COLUMN = 24 };
-
-/* A batch of entity rows as it came, which the result's entity columns point into. */
-typedef struct {
-    tf_share share;
-    struct ArrowArray array;
-} entity_batch;
-
-struct tf_piece {
-    tf_share share;
-    entity_batch *batch;
-    size_t first, rows; /* Within the batch. */
-    uint64_t number;    /* Of its first row, among all. */
-    tf_arena arena;     /* Holds the vectors, until the piece is joined. */
-    tf_vector *given;   /* For each cell, then for the time. NULL until converted. */
-    size_t cell_count;
-    struct ArrowArray cells[]; /* Those that are not given. */
-};
+enum { PIECE_ROWS = 16384, BYTES_PER_ENTITY_COLUMN = 24, BYTES_PER_AGGREGATE = 18 };
 
 static tf_piece **pieces_of(const tiffin_training *t)
 {
@@ -40,10 +23,13 @@ void tf_slices_plan(tiffin_training *t)
     size_t bytes =
         TF_SPINE_BYTES_PER_ROW + BYTES_PER_ENTITY_COLUMN * (size_t)t->entities->schema.n_children;
     for (size_t i = 0; i < t->plan->join_count; i++) {
-        bytes += tf_asof_bytes_per_row(&t->histories[i].shape);
-        varying_joins += t->plan->joins[i].view->layout.varies;
+        const tf_join *join = &t->plan->joins[i];
+        bytes += join->view->windows ? BYTES_PER_AGGREGATE * (join->feature_count + 1)
+                                     : tf_asof_bytes_per_row(&t->histories[i].shape);
+        varying_joins +=
+            join->view->layout.varies || join->view->windows != NULL || join->echo_count > 0;
     }
-    /* The size of text and lists is only known once they are read, so they get half. */
+    /* The size of text, lists and events is only known once they are read, so they get half. */
     t->varying_budget = memory / 2 / TF_MAX(varying_joins, 1);
     t->slice_rows = TF_MIN(memory / (varying_joins ? 2 : 1) / bytes + 1, TF_SPINE_ROWS_MAX);
 }
@@ -52,7 +38,7 @@ void tf_slices_plan(tiffin_training *t)
 
 static void destroy_batch(tf_share *share)
 {
-    TF_RELEASE(&((entity_batch *)share)->array);
+    TF_RELEASE(&((tf_entity_batch *)share)->array);
     free(share);
 }
 
@@ -78,7 +64,7 @@ void tf_slices_free(tiffin_training *t)
     tf_buffer_free(&t->pieces);
 }
 
-static tiffin_status cut(tiffin_training *t, entity_batch *batch, tiffin_error *error)
+static tiffin_status cut(tiffin_training *t, tf_entity_batch *batch, tiffin_error *error)
 {
     size_t length = (size_t)batch->array.length, step = TF_MIN(t->slice_rows, PIECE_ROWS);
     size_t cell_count = t->plan->cell_count;
@@ -103,7 +89,7 @@ static tiffin_status read_entities(tiffin_training *t, tiffin_error *error)
     while (!t->exhausted &&
            (piece_count(t) == 0 || t->rows_cut - pieces_of(t)[0]->number < t->slice_rows)) {
         TF_TRY(tf_task_check(&t->task, error));
-        entity_batch *batch = calloc(1, sizeof *batch);
+        tf_entity_batch *batch = calloc(1, sizeof *batch);
         if (batch == NULL)
             return tf_no_memory(error);
         batch->share = (tf_share){1, destroy_batch};
@@ -145,7 +131,8 @@ static tiffin_status convert_piece(void *context, size_t index, tiffin_error *er
     if ((piece->given = TF_NEW(&piece->arena, tf_vector, plan->cell_count + 1)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->cell_count; i++)
-        if (tf_cell_is_given(&plan->cells[i]))
+        if (tf_cell_is_given(&plan->cells[i]) &&
+            t->given_columns[i] < (size_t)t->entities->schema.n_children)
             TF_TRY(convert_column(t, piece, t->given_columns[i], plan->cells[i].feature->type,
                                   &piece->given[i], error));
     tf_vector *times = &piece->given[plan->cell_count];
@@ -168,20 +155,38 @@ typedef struct {
     bool gave_up;
 } slice;
 
-static tf_morsel *make_morsels(slice *s, const tf_join *join)
+typedef struct {
+    slice *slice;
+    const tf_join *join;
+    tf_morsel *morsels;
+    tf_arena *arenas; /* One for each piece, for its keys. */
+} joining;
+
+static tiffin_status make_morsel(void *context, size_t index, tiffin_error *error)
 {
-    size_t key_count = join->view->key_count, first_row = 0;
-    tf_morsel *morsels = TF_NEW(&s->arena, tf_morsel, s->count);
-    tf_vector *keys = TF_NEW(&s->arena, tf_vector, s->count * key_count);
-    for (size_t i = 0; morsels != NULL && keys != NULL && i < s->count; i++) {
-        const tf_piece *piece = pieces_of(s->training)[i];
-        for (size_t j = 0; j < key_count; j++)
-            keys[i * key_count + j] = piece->given[join->key_cells[j]];
-        morsels[i] = (tf_morsel){piece->rows, first_row, keys + i * key_count,
-                                 &piece->given[piece->cell_count]};
-        first_row += piece->rows;
-    }
-    return keys ? morsels : NULL;
+    const joining *j = context;
+    const tiffin_training *t = j->slice->training;
+    const tf_piece *piece = pieces_of(t)[index];
+    tf_vector *keys = TF_NEW(&j->arenas[index], tf_vector, j->join->view->key_count);
+    if (keys == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < j->join->view->key_count; i++)
+        TF_TRY(tf_piece_keys(t->plan, piece, j->join->key_cells[i], &j->arenas[index], &keys[i],
+                             error));
+    j->morsels[index] = (tf_morsel){piece->rows, piece->number - pieces_of(t)[0]->number, keys,
+                                    &piece->given[piece->cell_count]};
+    return TIFFIN_OK;
+}
+
+static tiffin_status finish_join(void *context, size_t index, tiffin_error *error)
+{
+    const joining *j = context;
+    const tiffin_training *t = j->slice->training;
+    tf_arena scratch = {0};
+    tiffin_status status =
+        tf_piece_finish_join(t->plan, j->join, pieces_of(t)[index], &scratch, error);
+    tf_arena_free(&scratch);
+    return status;
 }
 
 static tiffin_status join_view(slice *s, size_t index, tf_spine *spine, const tf_morsel *morsels,
@@ -189,16 +194,24 @@ static tiffin_status join_view(slice *s, size_t index, tf_spine *spine, const tf
 {
     tiffin_training *t = s->training;
     const tf_join *join = &t->plan->joins[index];
-    struct ArrowArray *arrays =
-        TF_NEW(&s->arena, struct ArrowArray, s->count * join->feature_count);
+    bool windows = join->view->windows != NULL;
+    size_t count = join->feature_count + (windows ? 0 : join->echo_count);
+    struct ArrowArray *arrays = TF_NEW(&s->arena, struct ArrowArray, s->count * count);
     if (arrays == NULL)
         return tf_no_memory(error);
     tf_asof asof = {spine, morsels, &t->histories[index], t->filter_by_created,
                     s->count > 1 ? t->varying_budget : SIZE_MAX};
-    tiffin_status status = tf_asof_join(&asof, arrays, &s->gave_up, error);
+    tiffin_status status = count == 0 ? TIFFIN_OK
+                           : windows
+                               ? tf_windows_join(&asof, join->features, count, &t->repeats[index],
+                                                 arrays, &s->gave_up, error)
+                               : tf_asof_join(&asof, arrays, &s->gave_up, error);
     for (size_t i = 0; i < s->count; i++)
-        for (size_t j = 0; j < join->feature_count; j++)
+        for (size_t j = 0; j < count; j++)
             pieces_of(t)[i]->cells[join->cells[j]] = *arrays++;
+    if (status == TIFFIN_OK && !s->gave_up &&
+        (join->filter.predicate != NULL || join->echo_count > 0))
+        status = tf_parallel(s->threads, s->count, finish_join, &(joining){s, join}, error);
     return status == TIFFIN_OK ? TIFFIN_OK : tf_fail_at(error, "view '%s'", join->view->name);
 }
 
@@ -206,16 +219,21 @@ static tiffin_status join_view(slice *s, size_t index, tf_spine *spine, const tf
 static tiffin_status join_views_like(slice *s, size_t first, tiffin_error *error)
 {
     const tf_plan *plan = s->training->plan;
-    const tf_morsel *morsels = make_morsels(s, &plan->joins[first]);
-    tf_spine spine;
-    if (morsels == NULL)
+    joining j = {s, &plan->joins[first], TF_NEW(&s->arena, tf_morsel, s->count),
+                 TF_NEW(&s->arena, tf_arena, s->count)};
+    tf_spine spine = {0};
+    if (j.morsels == NULL || j.arenas == NULL)
         return tf_no_memory(error);
-    tiffin_status status = tf_spine_build(morsels, s->count, plan->joins[first].view->key_count,
-                                          s->threads, &spine, error);
+    tiffin_status status = tf_parallel(s->threads, s->count, make_morsel, &j, error);
+    if (status == TIFFIN_OK)
+        status =
+            tf_spine_build(j.morsels, s->count, j.join->view->key_count, s->threads, &spine, error);
     for (size_t i = first; i < plan->join_count && status == TIFFIN_OK && !s->gave_up; i++)
-        if (tf_joins_share_keys(&plan->joins[i], &plan->joins[first]))
-            status = join_view(s, i, &spine, morsels, error);
+        if (tf_joins_share_keys(&plan->joins[i], j.join))
+            status = join_view(s, i, &spine, j.morsels, error);
     tf_spine_free(&spine);
+    for (size_t i = 0; i < s->count; i++)
+        tf_arena_free(&j.arenas[i]);
     return status;
 }
 
@@ -233,62 +251,6 @@ static tiffin_status join_slice(slice *s, tiffin_error *error)
     return TIFFIN_OK;
 }
 
-/* ---- On-demand views ---- */
-
-static tiffin_status read_stored_cell(const tf_piece *piece, size_t index, const tf_type *type,
-                                      struct ArrowSchema *schema, tf_arena *arena,
-                                      tiffin_value *values, tiffin_error *error)
-{
-    tf_column column;
-    TF_TRY(tf_schema_of_type("", type, schema, error));
-    TF_TRY(tf_arrow_column(schema, &piece->cells[index], arena, &column, error));
-    for (size_t row = 0; row < piece->rows; row++) {
-        TF_TRY(tf_column_get(&column, row, arena, &values[row], error));
-        if (values[row].kind != type->kind || tf_kind_is_nested(type->kind))
-            TF_TRY(tf_value_cast(&values[row], type, (tf_style){0}, arena, &values[row], error));
-    }
-    return TIFFIN_OK;
-}
-
-static tiffin_status read_cell(const tf_plan *plan, const tf_piece *piece, size_t index,
-                               tf_arena *arena, const tiffin_value **out, tiffin_error *error)
-{
-    tiffin_value *values = TF_UNSET(arena, tiffin_value, piece->rows);
-    if ((*out = values) == NULL)
-        return tf_no_memory(error);
-    if (tf_cell_is_given(&plan->cells[index])) {
-        for (size_t row = 0; row < piece->rows; row++)
-            TF_TRY(tf_vector_get(&piece->given[index], row, arena, &values[row], error));
-        return TIFFIN_OK;
-    }
-    struct ArrowSchema schema;
-    tiffin_status status = read_stored_cell(piece, index, plan->cells[index].feature->type, &schema,
-                                            arena, values, error);
-    TF_RELEASE(&schema);
-    return status;
-}
-
-static tiffin_status compute_piece(tiffin_training *t, tf_piece *piece, tf_arena *arena,
-                                   tiffin_error *error)
-{
-    const tf_plan *plan = t->plan;
-    const tiffin_value **values = TF_NEW(arena, const tiffin_value *, plan->cell_count);
-    if (values == NULL)
-        return tf_no_memory(error);
-    for (const tf_computation *c = plan->computations;
-         c < plan->computations + plan->computation_count; c++)
-        for (size_t i = 0; i < c->input_count; i++)
-            if (values[c->input_cells[i]] == NULL)
-                TF_TRY(read_cell(plan, piece, c->input_cells[i], arena, &values[c->input_cells[i]],
-                                 error));
-    TF_TRY(tf_compute(&t->computer, values, piece->rows, arena, error));
-    for (size_t i = 0; i < plan->cell_count; i++)
-        if (plan->cells[i].role == TF_CELL_COMPUTED)
-            TF_TRY(tf_array_of_values(values[i], piece->rows, plan->cells[i].feature->type,
-                                      &piece->cells[i], error));
-    return TIFFIN_OK;
-}
-
 static tiffin_status finish_slice(slice *s, size_t rows, tiffin_error *error)
 {
     tiffin_training *t = s->training;
@@ -297,9 +259,7 @@ static tiffin_status finish_slice(slice *s, size_t rows, tiffin_error *error)
         tf_piece *piece = pieces_of(t)[i];
         tf_arena_reset(&s->arena);
         TF_TRY(tf_task_check(&t->task, error));
-        if (t->plan->computation_count > 0)
-            TF_TRY(compute_piece(t, piece, &s->arena, error));
-        tf_arena_free(&piece->arena);
+        TF_TRY(tf_piece_finish(t, piece, &s->arena, error));
         tf_task_advance(&t->task, piece->rows);
     }
     t->joined = s->count;
@@ -344,21 +304,6 @@ static tiffin_status prepare(tiffin_training *t, tiffin_error *error)
     return t->failure.status;
 }
 
-static tiffin_status make_batch(const tiffin_training *t, tf_piece *piece, struct ArrowArray *out,
-                                tiffin_error *error)
-{
-    const struct ArrowArray *entities = &piece->batch->array;
-    size_t count = (size_t)entities->n_children;
-    TF_TRY(tf_array_new(piece->rows, 1, count + t->plan->output_count, NULL, out, error));
-    for (size_t i = 0; i < count; i++)
-        TF_TRY(tf_array_slice(entities->children[i], (size_t)entities->offset + piece->first,
-                              piece->rows, &piece->batch->share, out->children[i], error));
-    for (size_t i = 0; i < t->plan->output_count; i++)
-        TF_TRY(tf_array_slice(&piece->cells[t->plan->outputs[i].cell], 0, piece->rows,
-                              &piece->share, out->children[count + i], error));
-    return TIFFIN_OK;
-}
-
 tiffin_status tf_slices_next(tf_batches *result, struct ArrowArray *out, tiffin_error *error)
 {
     tiffin_training *t = (tiffin_training *)result;
@@ -368,7 +313,7 @@ tiffin_status tf_slices_next(tf_batches *result, struct ArrowArray *out, tiffin_
     if (t->next == t->joined)
         return TIFFIN_OK;
     tf_piece *piece = pieces_of(t)[t->next];
-    if (make_batch(t, piece, out, error) != TIFFIN_OK) {
+    if (tf_piece_batch(t, piece, out, error) != TIFFIN_OK) {
         TF_RELEASE(out);
         return tf_failure(error);
     }

@@ -33,18 +33,23 @@ static tiffin_status add_view(writing *w, const tf_view *view, tiffin_error *err
     return tf_buffer_status(&w->targets, error);
 }
 
+static bool is_served(const tf_view *view)
+{
+    return view->online || view->feeds_windows;
+}
+
 static tiffin_status choose_views(writing *w, const tf_catalog *catalog,
                                   const tiffin_write_options *options, tiffin_error *error)
 {
     const tf_view *view;
     if (options->view != NULL) {
         TF_TRY(tf_catalog_need_view(catalog, options->view, &view, error));
-        if (view->keyless && (w->to & TIFFIN_TO_ONLINE))
+        if (view->keyless && !view->feeds_windows && (w->to & TIFFIN_TO_ONLINE))
             return tf_invalid(
                 error,
                 "view '%s' has no primary key to serve rows by; give it one in a new version",
                 view->name);
-        if (!view->online && w->to == TIFFIN_TO_ONLINE)
+        if (!is_served(view) && w->to == TIFFIN_TO_ONLINE)
             return tf_invalid(error, "view '%s' is not online; set its 'online' to true",
                               view->name);
         return add_view(w, view, error);
@@ -58,7 +63,7 @@ static tiffin_status choose_views(writing *w, const tf_catalog *catalog,
             tf_nearest_offer(&nearest, view->push_source);
         known |= tf_same(view->push_source, options->push_source);
         if (tf_same(view->push_source, options->push_source) &&
-            (view->online || w->to != TIFFIN_TO_ONLINE))
+            (is_served(view) || w->to != TIFFIN_TO_ONLINE))
             TF_TRY(add_view(w, view, error));
     }
     if (known && w->targets.size == 0)
@@ -91,11 +96,12 @@ static tiffin_status add_chunk(writing *w, const target *t, size_t first, tiffin
     tf_arena_reset(&w->scratch);
     TF_TRY(tf_table_chunk(&w->table, &t->shape, first, &w->scratch, &chunk, error));
     TF_TRY(check_rows(w, t, &chunk, first, error));
-    if (w->to == TIFFIN_TO_ONLINE) {
+    /* Windows are rebuilt from history, so their events always go there. */
+    if (w->to == TIFFIN_TO_ONLINE && !view->feeds_windows) {
         TF_TRY(tf_chunk_arrive(&chunk, view, TF_FROM_ONLINE, (uint64_t)w->now, &w->scratch, error));
         return tf_writes_of_chunk(view, &chunk, &w->arena, &w->change.writes, error);
     }
-    tf_tail_entry entry = {view->name, .pending = (w->to & TIFFIN_TO_ONLINE) && view->online};
+    tf_tail_entry entry = {view->name, .pending = (w->to & TIFFIN_TO_ONLINE) && is_served(view)};
     TF_TRY(tf_tail_encode(&t->shape, &chunk, &w->scratch, &entry.rows, &entry.row_count, error));
     if (entry.row_count == 0)
         return TIFFIN_OK;

@@ -121,6 +121,7 @@ static int fetch(const tf_lmdb_reader *reader, uint64_t keyspace, tiffin_text ke
     return 0;
 }
 
+/* With no arena, the row is lent. */
 static int copy_out(tiffin_text compartments, const tf_view *view, tf_arena *arena,
                     tf_compartment *out)
 {
@@ -130,13 +131,10 @@ static int copy_out(tiffin_text compartments, const tf_view *view, tf_arena *are
         return MDB_CORRUPTED;
     if (head == NULL || head->generation != view->generation)
         return 0;
-    char *row = tf_arena_alloc(arena, head->row_size);
-    if (row == NULL)
-        return ENOMEM;
-    memcpy(row, tf_head_row(head).data, head->row_size);
-    out->row = (tiffin_text){row, head->row_size};
+    out->row = tf_head_row(head);
     out->stamp = tf_head_stamp(head);
-    return 0;
+    return arena && !(out->row.data = tf_arena_copy(arena, out->row.data, out->row.size)) ? ENOMEM
+                                                                                          : 0;
 }
 
 static int read_records(const tf_lmdb_reader *reader, const tf_read *reads, size_t read_count,
@@ -152,20 +150,66 @@ static int read_records(const tf_lmdb_reader *reader, const tf_read *reads, size
     return code;
 }
 
+static tiffin_status read_all(const tf_lmdb *store, const tf_lmdb_reader *reader,
+                              const tf_read *reads, size_t read_count, size_t rows, tf_arena *arena,
+                              tiffin_error *error)
+{
+    int code = 0;
+    for (size_t i = 0, run; i < read_count && code == 0; i += run) {
+        run = tf_reads_of_records(reads + i, read_count - i);
+        code = read_records(reader, reads + i, run, rows, arena);
+    }
+    return code == 0 ? TIFFIN_OK : tf_lmdb_status(&store->settings, code, error);
+}
+
 tiffin_status tf_lmdb_read(tf_online *self, const tf_read *reads, size_t read_count, size_t rows,
                            tf_arena *arena, tiffin_error *error)
 {
     tf_lmdb *store = (tf_lmdb *)self;
     tf_lmdb_reader spare, *reader = claim_any(store, &spare);
     tiffin_status status = begin(store, reader, error);
-    for (size_t i = 0, run; i < read_count && status == TIFFIN_OK; i += run) {
-        run = tf_reads_of_records(reads + i, read_count - i);
-        int code = read_records(reader, reads + i, run, rows, arena);
-        if (code != 0)
-            status = tf_lmdb_status(&store->settings, code, error);
-    }
+    if (status == TIFFIN_OK)
+        status = read_all(store, reader, reads, read_count, rows, arena, error);
     end(reader, &spare);
     return status;
+}
+
+typedef struct {
+    tf_online base;
+    tf_lmdb *store;
+    tf_lmdb_reader *reader, *spare;
+} snapshot;
+
+static tiffin_status read_snapshot(tf_online *self, const tf_read *reads, size_t read_count,
+                                   size_t rows, tf_arena *arena, tiffin_error *error)
+{
+    (void)arena;
+    const snapshot *s = (snapshot *)self;
+    return read_all(s->store, s->reader, reads, read_count, rows, NULL, error);
+}
+
+static void close_snapshot(tf_online *self)
+{
+    end(((snapshot *)self)->reader, ((snapshot *)self)->spare);
+}
+
+tiffin_status tf_lmdb_snapshot(tf_online *self, tf_arena *arena, tf_online **out,
+                               tiffin_error *error)
+{
+    static const tf_online_ops ops = {.read = read_snapshot, .close = close_snapshot};
+    enum { ALIGNMENT = _Alignof(tf_lmdb_reader) };
+    snapshot *s = tf_arena_alloc(arena, sizeof *s + ALIGNMENT + sizeof(tf_lmdb_reader));
+    if (s == NULL)
+        return tf_no_memory(error);
+    char *after = (char *)(s + 1);
+    *s = (snapshot){
+        {&ops}, (tf_lmdb *)self, .spare = (void *)(after + -(uintptr_t)after % ALIGNMENT)};
+    s->reader = claim_any(s->store, s->spare);
+    *out = &s->base;
+    if (begin(s->store, s->reader, error) == TIFFIN_OK)
+        return TIFFIN_OK;
+    close_snapshot(&s->base);
+    return tf_failure(error);
 }
 
 typedef struct {

@@ -78,6 +78,7 @@ static tiffin_status read_settings(const tf_config *config, size_t *max_size, ti
 tiffin_status tf_lmdb_open(const tf_config *config, tf_online **out, tiffin_error *error)
 {
     static const tf_online_ops ops = {.read = tf_lmdb_read,
+                                      .snapshot = tf_lmdb_snapshot,
                                       .write = tf_lmdb_write,
                                       .scan = tf_lmdb_scan,
                                       .identity = lmdb_identity,

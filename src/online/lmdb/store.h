@@ -34,6 +34,8 @@ void tf_lmdb_drop_readers(tf_lmdb *store);
 
 tiffin_status tf_lmdb_read(tf_online *self, const tf_read *reads, size_t read_count, size_t rows,
                            tf_arena *arena, tiffin_error *error);
+tiffin_status tf_lmdb_snapshot(tf_online *self, tf_arena *arena, tf_online **out,
+                               tiffin_error *error);
 tiffin_status tf_lmdb_scan(tf_online *self, const tf_view *view, tf_task *task, tf_visit visit,
                            void *context, tiffin_error *error);
 tiffin_status tf_lmdb_write(tf_online *self, tf_write *writes, size_t count, tiffin_error *error);

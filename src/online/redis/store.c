@@ -154,6 +154,7 @@ tiffin_status tf_redis_open(const tf_config *config, tf_online **out, tiffin_err
     tiffin_status status = store->ledger ? tf_redis_settings_read(config, &store->arena,
                                                                   &store->client.settings, error)
                                          : tf_no_memory(error);
+    store->base.forgets = store->client.settings.key_ttl_seconds != 0;
     if (status == TIFFIN_OK)
         *out = &store->base;
     else

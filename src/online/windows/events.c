@@ -1,8 +1,9 @@
 #include "online/windows/node.h"
 
 /* The sizes stand in for the pointers until the bytes have found their place. */
-static tiffin_status encode(const tf_shape *shape, const tf_chunk *chunk, tiffin_time start, tiffin_time end,
-                            tf_arena *scratch, tf_buffer *events, tf_buffer *bytes, tiffin_error *error)
+static tiffin_status encode(const tf_shape *shape, const tf_chunk *chunk, tiffin_time start,
+                            tiffin_time end, tf_arena *scratch, tf_buffer *events, tf_buffer *bytes,
+                            tiffin_error *error)
 {
     const tf_windows *windows = shape->view->windows;
     tf_vector vectors[TF_MEASURES_MAX];
@@ -12,7 +13,8 @@ static tiffin_status encode(const tf_shape *shape, const tf_chunk *chunk, tiffin
     if (windows->event_id != NULL)
         TF_TRY(tf_event_ids(shape, chunk, scratch, &ids, error));
     for (size_t row = 0; row < chunk->rows; row++) {
-        if (!tf_chunk_row_counts(chunk, row) || chunk->ranks[row].event < start || chunk->ranks[row].event > end)
+        if (!tf_chunk_row_counts(chunk, row) || chunk->ranks[row].event < start ||
+            chunk->ranks[row].event > end)
             continue;
         tf_event event = {chunk->keys[row], ids ? ids[row] : (tiffin_text){0}, {chunk->ranks[row]}};
         tf_buffer_add(bytes, event.key.data, event.key.size);
@@ -32,13 +34,15 @@ static tiffin_status encode(const tf_shape *shape, const tf_chunk *chunk, tiffin
     return events->failed || bytes->failed ? tf_no_memory(error) : TIFFIN_OK;
 }
 
-tiffin_status tf_events_add(tf_events *events, const tf_shape *shape, const tf_chunk *chunk, tiffin_time start,
-                            tiffin_time end, tf_arena *scratch, tiffin_error *error)
+tiffin_status tf_events_add(tf_events *events, const tf_shape *shape, const tf_chunk *chunk,
+                            tiffin_time start, tiffin_time end, tf_arena *scratch,
+                            tiffin_error *error)
 {
     tf_buffer added = {0}, bytes = {0};
     tiffin_status status = encode(shape, chunk, start, end, scratch, &added, &bytes, error);
     pthread_mutex_lock(&events->mutex);
-    const char *next = status == TIFFIN_OK ? tf_arena_copy(&events->arena, bytes.data, bytes.size) : NULL;
+    const char *next =
+        status == TIFFIN_OK ? tf_arena_copy(&events->arena, bytes.data, bytes.size) : NULL;
     for (size_t i = 0; next != NULL && i < TF_LENGTH(&added, tf_event); i++) {
         tf_event event = TF_ITEMS(&added, tf_event)[i];
         event.key.data = next;

@@ -12,7 +12,8 @@ tiffin_text tf_node_key(tiffin_text key, uint64_t id, tf_arena *arena)
     return (tiffin_text){bytes, 1 + key.size + sizeof id};
 }
 
-tiffin_status tf_stored_bytes(const tf_view *view, const tf_compartment *found, tiffin_text *out, tiffin_error *error)
+tiffin_status tf_stored_bytes(const tf_view *view, const tf_compartment *found, tiffin_text *out,
+                              tiffin_error *error)
 {
     tiffin_value value = {0};
     *out = (tiffin_text){0};
@@ -26,7 +27,8 @@ tiffin_status tf_stored_bytes(const tf_view *view, const tf_compartment *found, 
     return TIFFIN_OK;
 }
 
-tiffin_status tf_stored_state(const tf_view *view, const tf_compartment *found, tf_window_state *out, tiffin_error *error)
+tiffin_status tf_stored_state(const tf_view *view, const tf_compartment *found,
+                              tf_window_state *out, tiffin_error *error)
 {
     tiffin_text bytes;
     *out = (tf_window_state){TIFFIN_NO_TIME, INT64_MIN, INT64_MIN};
@@ -38,29 +40,33 @@ tiffin_status tf_stored_state(const tf_view *view, const tf_compartment *found, 
     return TIFFIN_OK;
 }
 
-tiffin_status tf_stored_node(const tf_view *view, const tf_compartment *found, tf_node *out, tiffin_error *error)
+tiffin_status tf_stored_node(const tf_view *view, const tf_compartment *found, tf_node *out,
+                             tiffin_error *error)
 {
     tiffin_text bytes;
     TF_TRY(tf_stored_bytes(view, found, &bytes, error));
-    *out = bytes.data ? (tf_node){(uint8_t)bytes.data[0], {bytes.data + 1, bytes.size - 1}} : (tf_node){0};
+    *out = bytes.data ? (tf_node){(uint8_t)bytes.data[0], {bytes.data + 1, bytes.size - 1}}
+                      : (tf_node){0};
     return TIFFIN_OK;
 }
 
-tiffin_status tf_state_read(const tf_view *view, const tiffin_text *keys, size_t count, tf_arena *arena, tf_read *out,
-                            tiffin_error *error)
+tiffin_status tf_state_read(const tf_view *view, const tiffin_text *keys, size_t count,
+                            tf_arena *arena, tf_read *out, tiffin_error *error)
 {
     const tf_view *state = &view->windows->state;
     *out = (tf_read){state, &state->features, 1, keys, TF_NEW(arena, tf_compartment, count)};
     return keys && out->found ? TIFFIN_OK : tf_no_memory(error);
 }
 
-tiffin_status tf_windows_state(tf_online *online, const tf_view *view, tf_window_state *out, bool *exists, tiffin_error *error)
+tiffin_status tf_windows_state(tf_online *online, const tf_view *view, tf_window_state *out,
+                               bool *exists, tiffin_error *error)
 {
     tf_arena arena = {0};
     tf_read read;
     tiffin_text key = {(const char[]){TF_STATE_KEY}, 1};
     tiffin_status status = tf_state_read(view, &key, 1, &arena, &read, error);
-    if (status == TIFFIN_OK && (status = online->ops->read(online, &read, 1, 1, &arena, error)) == TIFFIN_OK)
+    if (status == TIFFIN_OK &&
+        (status = online->ops->read(online, &read, 1, 1, &arena, error)) == TIFFIN_OK)
         status = tf_stored_state(view, read.found, out, error);
     *exists = status == TIFFIN_OK && read.found->row.data != NULL;
     tf_arena_free(&arena);
@@ -73,8 +79,8 @@ tiffin_time tf_windows_horizon(const tf_view *view, tiffin_time newest)
     return horizon < INT64_MIN ? INT64_MIN : (tiffin_time)horizon;
 }
 
-tiffin_status tf_entry_summaries(const tf_windows *windows, const tf_entry *entry, unsigned height, tf_arena *arena,
-                                 tf_summary *out, tiffin_error *error)
+tiffin_status tf_entry_summaries(const tf_windows *windows, const tf_entry *entry, unsigned height,
+                                 tf_arena *arena, tf_summary *out, tiffin_error *error)
 {
     size_t skipped = height > 0 ? 16 : 0;
     tiffin_text bytes = {entry->bytes.data + skipped, entry->bytes.size - skipped};
@@ -82,7 +88,9 @@ tiffin_status tf_entry_summaries(const tf_windows *windows, const tf_entry *entr
         if (height == 0) {
             TF_TRY(tf_wire_get_value(&bytes, arena, &out[i].first, error));
             out[i].last = out[i].first;
-            out[i].tally = out[i].first.kind == TIFFIN_NULL ? TF_NO_TALLY : tf_tally_of(&out[i].first, windows->measures[i].functions);
+            out[i].tally = out[i].first.kind == TIFFIN_NULL
+                               ? TF_NO_TALLY
+                               : tf_tally_of(&out[i].first, windows->measures[i].functions);
             continue;
         }
         if (bytes.size < sizeof(tf_tally))

@@ -1,17 +1,18 @@
-/* The stored form of window state. Each is the one feature of a row of the view's state, under a key:
+/* The stored form of window state. Each is the one feature of a row of the view's state, under a
+ * key:
  *
  *   'm'                   a tf_window_state
  *   'k' key 0(u64)        a key's root node
  *   'k' key id(u64)       another node, named by the hash of its bytes
  *   'i' event id          the rank, then the key, of that event
  *
- * Each starts with the format's version as a u8. A node then has its height as a u8, and entries: a tf_rank, a u32
- * size and that many bytes. In a leaf those are a value in wire form for each measure. Above, the rank is that of the
- * child's first event, and the bytes are its last event's time, its id, and for each measure a tf_tally and its first
- * and last values.
+ * Each starts with the format's version as a u8. A node then has its height as a u8, and entries: a
+ * tf_rank, a u32 size and that many bytes. In a leaf those are a value in wire form for each
+ * measure. Above, the rank is that of the child's first event, and the bytes are its last event's
+ * time, its id, and for each measure a tf_tally and its first and last values.
  *
- * Every stamp has one rank, so that each write replaces the last, but for its sequence, which is the newest event
- * time in the row and so tells a sweep what it may drop. */
+ * Every stamp has one rank, so that each write replaces the last, but for its sequence, which is
+ * the newest event time in the row and so tells a sweep what it may drop. */
 #ifndef TF_ONLINE_WINDOWS_NODE_H
 #define TF_ONLINE_WINDOWS_NODE_H
 
@@ -42,7 +43,8 @@ typedef struct {
 
 static inline tiffin_status tf_node_damaged(tiffin_error *error)
 {
-    return tf_fail(error, TIFFIN_CORRUPT, "its stored windows are damaged, or from a later release; run "
+    return tf_fail(error, TIFFIN_CORRUPT,
+                   "its stored windows are damaged, or from a later release; run "
                    "'tiffin materialize-incremental now --rebuild'");
 }
 
@@ -55,13 +57,16 @@ static inline tiffin_time tf_stored_newest(const tf_stamp *stamp)
 }
 
 /* What follows the version. `data` is NULL if nothing was found. */
-tiffin_status tf_stored_bytes(const tf_view *view, const tf_compartment *found, tiffin_text *out, tiffin_error *error);
-tiffin_status tf_stored_state(const tf_view *view, const tf_compartment *found, tf_window_state *out, tiffin_error *error);
+tiffin_status tf_stored_bytes(const tf_view *view, const tf_compartment *found, tiffin_text *out,
+                              tiffin_error *error);
+tiffin_status tf_stored_state(const tf_view *view, const tf_compartment *found,
+                              tf_window_state *out, tiffin_error *error);
 /* Nothing found is an empty leaf. */
-tiffin_status tf_stored_node(const tf_view *view, const tf_compartment *found, tf_node *out, tiffin_error *error);
+tiffin_status tf_stored_node(const tf_view *view, const tf_compartment *found, tf_node *out,
+                             tiffin_error *error);
 /* A read of `keys` from the view's state, whose results are in `arena`. */
-tiffin_status tf_state_read(const tf_view *view, const tiffin_text *keys, size_t count, tf_arena *arena, tf_read *out,
-                            tiffin_error *error);
+tiffin_status tf_state_read(const tf_view *view, const tiffin_text *keys, size_t count,
+                            tf_arena *arena, tf_read *out, tiffin_error *error);
 
 /* There must be some left. */
 static inline tiffin_status tf_node_take(tf_node *node, tf_entry *out, tiffin_error *error)
@@ -87,7 +92,7 @@ static inline uint64_t tf_entry_child(const tf_entry *entry)
 }
 
 /* One summary for each measure. */
-tiffin_status tf_entry_summaries(const tf_windows *windows, const tf_entry *entry, unsigned height, tf_arena *arena,
-                                 tf_summary *out, tiffin_error *error);
+tiffin_status tf_entry_summaries(const tf_windows *windows, const tf_entry *entry, unsigned height,
+                                 tf_arena *arena, tf_summary *out, tiffin_error *error);
 
 #endif

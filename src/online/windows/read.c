@@ -1,8 +1,10 @@
-/* Reading windows: all rows' trees a level at a time, so that the rounds do not grow with the rows. */
+/* Reading windows: all rows' trees a level at a time, so that the rounds do not grow with the rows.
+ */
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "online/windows/node.h"
+#include "tiffin.h"
 
 /* A node can vanish under a reader of a store that has no snapshots. */
 enum { TRIES_MAX = 20 };
@@ -31,21 +33,24 @@ typedef struct {
     want *wants;
     size_t *want_of_output;
     size_t want_count;
-    total *totals; /* For each row, one for each want. */
+    total *totals;          /* For each row, one for each want. */
     tf_buffer visits, keys; /* Of the next level. */
     tf_arena *arena;
     tiffin_error *error;
 } reading;
 
-tiffin_status tf_windows_begin(const tf_window_read *read, tf_arena *arena, tf_read reads[TF_WINDOW_READS], tiffin_error *error)
+tiffin_status tf_windows_begin(const tf_window_read *read, tf_arena *arena,
+                               tf_read reads[TF_WINDOW_READS], tiffin_error *error)
 {
     static const char state_key[] = {TF_STATE_KEY};
-    tiffin_text *roots = TF_NEW(arena, tiffin_text, read->rows), *state = TF_NEW(arena, tiffin_text, read->rows);
+    tiffin_text *roots = TF_NEW(arena, tiffin_text, read->rows),
+                *state = TF_NEW(arena, tiffin_text, read->rows);
     TF_TRY(tf_state_read(read->view, roots, read->rows, arena, &reads[0], error));
     TF_TRY(tf_state_read(read->view, state, read->rows, arena, &reads[1], error));
     state[0] = (tiffin_text){state_key, sizeof state_key};
     for (size_t row = 0; row < read->rows; row++)
-        if (read->keys[row].data != NULL && (roots[row] = tf_node_key(read->keys[row], 0, arena)).data == NULL)
+        if (read->keys[row].data != NULL &&
+            (roots[row] = tf_node_key(read->keys[row], 0, arena)).data == NULL)
             return tf_no_memory(error);
     return TIFFIN_OK;
 }
@@ -58,9 +63,11 @@ static const tf_aggregate *aggregate_of(const reading *r, size_t output)
 static void list_wants(reading *r, tiffin_time now)
 {
     for (size_t i = 0; i < r->read->output_count; i++) {
-        want wanted = {&r->windows->frames[aggregate_of(r, i)->frame], .distinct = aggregate_of(r, i)->function == TF_DISTINCT};
+        want wanted = {&r->windows->frames[aggregate_of(r, i)->frame],
+                       .distinct = aggregate_of(r, i)->function == TF_DISTINCT};
         size_t at = 0;
-        while (at < r->want_count && (r->wants[at].frame != wanted.frame || r->wants[at].distinct != wanted.distinct))
+        while (at < r->want_count &&
+               (r->wants[at].frame != wanted.frame || r->wants[at].distinct != wanted.distinct))
             at++;
         tf_frame_bounds(wanted.frame, now, &wanted.first, &wanted.last);
         r->wants[r->want_of_output[i] = at] = wanted;
@@ -68,17 +75,20 @@ static void list_wants(reading *r, tiffin_time now)
     }
 }
 
-static void take_in(total *t, const want *w, const tf_summary *more, const tf_rank *rank, unsigned functions)
+static void take_in(total *t, const want *w, const tf_summary *more, const tf_rank *rank,
+                    unsigned functions)
 {
     if (more->tally.count == 0)
         return;
     if (w->distinct)
         TF_PUSH(&t->values, more->first);
-    if ((functions & TF_NEEDS_ENDS) && (t->summary.tally.count == 0 || tf_rank_compare(rank, &t->first_rank) < 0)) {
+    if ((functions & TF_NEEDS_ENDS) &&
+        (t->summary.tally.count == 0 || tf_rank_compare(rank, &t->first_rank) < 0)) {
         t->summary.first = more->first;
         t->first_rank = *rank;
     }
-    if ((functions & TF_NEEDS_ENDS) && (t->summary.tally.count == 0 || tf_rank_compare(rank, &t->last_rank) > 0)) {
+    if ((functions & TF_NEEDS_ENDS) &&
+        (t->summary.tally.count == 0 || tf_rank_compare(rank, &t->last_rank) > 0)) {
         t->summary.last = more->last;
         t->last_rank = *rank;
     }
@@ -87,7 +97,9 @@ static void take_in(total *t, const want *w, const tf_summary *more, const tf_ra
 
 static tiffin_status too_many(const reading *r)
 {
-    return tf_invalid(r->error, "online, count_distinct covers at most %d events of one key; shorten its window", TF_DISTINCT_EVENTS_MAX);
+    return tf_invalid(
+        r->error, "online, count_distinct covers at most %d events of one key; shorten its window",
+        TF_DISTINCT_EVENTS_MAX);
 }
 
 static tiffin_status look_at(reading *r, const tf_entry *entry, unsigned height, visit v)
@@ -109,7 +121,8 @@ static tiffin_status look_at(reading *r, const tf_entry *entry, unsigned height,
         if (!decoded)
             TF_TRY(tf_entry_summaries(r->windows, entry, height, r->arena, summaries, r->error));
         decoded = true;
-        take_in(t, w, &summaries[w->frame->measure], &entry->rank, r->windows->measures[w->frame->measure].functions);
+        take_in(t, w, &summaries[w->frame->measure], &entry->rank,
+                r->windows->measures[w->frame->measure].functions);
         if (w->distinct && t->summary.tally.count > TF_DISTINCT_EVENTS_MAX)
             return too_many(r);
     }
@@ -134,7 +147,8 @@ static tiffin_status look_into(reading *r, const tf_compartment *found, visit v)
     return TIFFIN_OK;
 }
 
-static tiffin_status descend(reading *r, tf_online *online, const tf_compartment *roots, const bool *open, bool *whole)
+static tiffin_status descend(reading *r, tf_online *online, const tf_compartment *roots,
+                             const bool *open, bool *whole)
 {
     for (size_t i = 0; i < r->read->rows * r->want_count; i++) {
         tf_buffer_free(&r->totals[i].values);
@@ -148,7 +162,8 @@ static tiffin_status descend(reading *r, tf_online *online, const tf_compartment
         const visit *visits = (void *)tf_buffer_to_arena(&r->visits, r->arena);
         const tiffin_text *keys = (void *)tf_buffer_to_arena(&r->keys, r->arena);
         tf_read level;
-        TF_TRY(tf_state_read(r->read->view, visits ? keys : NULL, count, r->arena, &level, r->error));
+        TF_TRY(
+            tf_state_read(r->read->view, visits ? keys : NULL, count, r->arena, &level, r->error));
         TF_TRY(online->ops->read(online, &level, 1, count, r->arena, r->error));
         for (size_t i = 0; i < count; i++)
             *whole &= level.found[i].row.data != NULL;
@@ -166,11 +181,14 @@ static int by_value(const void *left, const void *right)
     return (tf_order_of(a) > tf_order_of(b)) - (tf_order_of(a) < tf_order_of(b));
 }
 
-static tiffin_status value_of(total *t, tf_function function, const tf_feature *output, tiffin_value *out, tiffin_error *error)
+static tiffin_status value_of(total *t, tf_function function, const tf_feature *output,
+                              tiffin_value *out, tiffin_error *error)
 {
     *out = function == TF_FIRST ? t->summary.first : t->summary.last;
     if (function != TF_DISTINCT)
-        return 1 << function & TF_NEEDS_ENDS ? TIFFIN_OK : tf_tally_value(&t->summary.tally, function, output, out, error);
+        return 1 << function & TF_NEEDS_ENDS
+                   ? TIFFIN_OK
+                   : tf_tally_value(&t->summary.tally, function, output, out, error);
     tiffin_value *values = TF_ITEMS(&t->values, tiffin_value);
     size_t count = TF_LENGTH(&t->values, tiffin_value);
     *out = tf_integer_value(TIFFIN_INT64, 0);
@@ -182,18 +200,22 @@ static tiffin_status value_of(total *t, tf_function function, const tf_feature *
 }
 
 /* A window that reaches back to dropped events has no exact value, and so has none. */
-static tiffin_status give_values(reading *r, const tf_compartment *roots, const bool *open, bool loaded)
+static tiffin_status give_values(reading *r, const tf_compartment *roots, const bool *open,
+                                 bool loaded)
 {
     const tf_window_read *read = r->read;
     for (size_t row = 0; row < read->rows; row++) {
-        read->event_times[row] = roots[row].row.data ? tf_stored_newest(&roots[row].stamp) : TIFFIN_NO_TIME;
+        read->event_times[row] =
+            roots[row].row.data ? tf_stored_newest(&roots[row].stamp) : TIFFIN_NO_TIME;
         for (size_t i = 0; i < read->output_count; i++) {
             size_t at = i * read->rows + row, w = r->want_of_output[i];
             read->values[at] = (tiffin_value){0};
-            read->presence[at] = !loaded || read->keys[row].data == NULL ? TIFFIN_MISSING : open[w] ? TIFFIN_PRESENT : TIFFIN_EXPIRED;
+            read->presence[at] = !loaded || read->keys[row].data == NULL ? TIFFIN_MISSING
+                                 : open[w]                               ? TIFFIN_PRESENT
+                                                                         : TIFFIN_EXPIRED;
             if (read->presence[at] == TIFFIN_PRESENT)
-                TF_TRY(value_of(&r->totals[row * r->want_count + w], aggregate_of(r, i)->function, read->outputs[i],
-                                &read->values[at], r->error));
+                TF_TRY(value_of(&r->totals[row * r->want_count + w], aggregate_of(r, i)->function,
+                                read->outputs[i], &read->values[at], r->error));
         }
     }
     return TIFFIN_OK;
@@ -206,25 +228,34 @@ static tiffin_status read_windows(reading *r, tf_online *online, const tf_read *
     for (int tries = 0; open != NULL && tries < TRIES_MAX; tries++) {
         tf_window_state state;
         if (tries > 0)
-            TF_TRY(online->ops->read(online, reads, TF_WINDOW_READS, r->read->rows, r->arena, r->error));
+            TF_TRY(online->ops->read(online, reads, TF_WINDOW_READS, r->read->rows, r->arena,
+                                     r->error));
         TF_TRY(tf_stored_state(view, reads[1].found, &state, r->error));
         for (size_t i = 0; i < r->want_count; i++)
             open[i] = r->wants[i].first >= state.complete_from;
         TF_TRY(descend(r, online, reads[0].found, open, &whole));
-        /* A view that is pushed to simply has no events yet. Any other has not been materialized. */
+        /* A view that is pushed to simply has no events yet. Any other has not been materialized.
+         */
         if (whole)
-            return give_values(r, reads[0].found, open, reads[1].found->row.data != NULL || view->push_source != NULL);
+            return give_values(r, reads[0].found, open,
+                               reads[1].found->row.data != NULL || view->push_source != NULL);
     }
-    return open ? tf_fail(r->error, TIFFIN_UNAVAILABLE, "parts of its windows keep going missing; try again, and if this "
+    return open ? tf_fail(r->error, TIFFIN_UNAVAILABLE,
+                          "parts of its windows keep going missing; try again, and if this "
                           "lasts run 'tiffin materialize-incremental now --rebuild'")
                 : tf_no_memory(r->error);
 }
 
-tiffin_status tf_windows_finish(tf_online *online, const tf_window_read *read, const tf_read reads[TF_WINDOW_READS],
-                                tiffin_time now, tf_arena *arena, tiffin_error *error)
+tiffin_status tf_windows_finish(tf_online *online, const tf_window_read *read,
+                                const tf_read reads[TF_WINDOW_READS], tiffin_time now,
+                                tf_arena *arena, tiffin_error *error)
 {
-    reading r = {read, read->view->windows, TF_UNSET(arena, want, read->output_count),
-                 TF_UNSET(arena, size_t, read->output_count), .arena = arena, .error = error};
+    reading r = {read,
+                 read->view->windows,
+                 TF_UNSET(arena, want, read->output_count),
+                 TF_UNSET(arena, size_t, read->output_count),
+                 .arena = arena,
+                 .error = error};
     if (r.wants == NULL || r.want_of_output == NULL)
         return tf_no_memory(error);
     list_wants(&r, now);

@@ -27,16 +27,22 @@ tiffin_status tf_grower_put(tf_grower *g, tiffin_text key, tiffin_time newest, t
     if (key.data == NULL || row == NULL || g->bytes.failed)
         return tf_no_memory(error);
     if (size > TF_ROW_SIZE_MAX)
-        return tf_invalid(error, "the values of %d events may take at most %d MB", LEAF_ENTRIES, TF_ROW_SIZE_MAX >> 20);
+        return tf_invalid(error, "the values of %d events may take at most %d MB", LEAF_ENTRIES,
+                          TF_ROW_SIZE_MAX >> 20);
     tf_row_encode(&state->layout, &vector, 0, row);
-    tf_write write = {TF_PUT_IF_NEWER, state, key, {row, size},
-                      {{TF_SECOND, TIFFIN_NO_TIME, (uint64_t)newest}, TF_FROM_ONLINE, state->generation}};
+    tf_write write = {
+        TF_PUT_IF_NEWER,
+        state,
+        key,
+        {row, size},
+        {{TF_SECOND, TIFFIN_NO_TIME, (uint64_t)newest}, TF_FROM_ONLINE, state->generation}};
     TF_PUSH(&g->writes, write);
     return tf_buffer_status(&g->writes, error);
 }
 
 /* Writes a node, as the root or else under its hash. */
-static tiffin_status put_node(tree *t, const tf_entry *entries, size_t count, unsigned height, uint64_t *id)
+static tiffin_status put_node(tree *t, const tf_entry *entries, size_t count, unsigned height,
+                              uint64_t *id)
 {
     tf_grower *g = t->grower;
     tf_grower_start(g);
@@ -49,11 +55,13 @@ static tiffin_status put_node(tree *t, const tf_entry *entries, size_t count, un
     if (id != NULL)
         *id = tf_hash(g->bytes.data, g->bytes.size) | 1;
     return tf_grower_put(g, tf_node_key(t->key, id ? *id : 0, &g->arena),
-                         count > 0 ? tf_entry_last(&entries[count - 1], height) : TIFFIN_NO_TIME, t->error);
+                         count > 0 ? tf_entry_last(&entries[count - 1], height) : TIFFIN_NO_TIME,
+                         t->error);
 }
 
 /* Writes a node, and makes its parent's entry for it. */
-static tiffin_status put_child(tree *t, const tf_entry *entries, size_t count, unsigned height, tf_entry *out)
+static tiffin_status put_child(tree *t, const tf_entry *entries, size_t count, unsigned height,
+                               tf_entry *out)
 {
     tf_grower *g = t->grower;
     const tf_windows *windows = g->view->windows;
@@ -79,7 +87,8 @@ static tiffin_status put_child(tree *t, const tf_entry *entries, size_t count, u
         tf_wire_put_value(&g->bytes, &all[m].first);
         tf_wire_put_value(&g->bytes, &all[m].last);
     }
-    *out = (tf_entry){entries[0].rank, {tf_arena_copy(&g->arena, g->bytes.data, g->bytes.size), g->bytes.size}};
+    *out = (tf_entry){entries[0].rank,
+                      {tf_arena_copy(&g->arena, g->bytes.data, g->bytes.size), g->bytes.size}};
     return out->bytes.data && !g->bytes.failed ? TIFFIN_OK : tf_no_memory(t->error);
 }
 
@@ -88,10 +97,12 @@ static size_t capacity(unsigned height)
     return height == 0 ? LEAF_ENTRIES : NODE_ENTRIES;
 }
 
-/* Shares entries evenly among as few nodes as hold them, and adds an entry for each to `parents`. */
+/* Shares entries evenly among as few nodes as hold them, and adds an entry for each to `parents`.
+ */
 static tiffin_status pack(tree *t, const tf_buffer *entries, unsigned height, tf_buffer *parents)
 {
-    size_t count = TF_LENGTH(entries, tf_entry), nodes = (count + capacity(height) - 1) / capacity(height);
+    size_t count = TF_LENGTH(entries, tf_entry),
+           nodes = (count + capacity(height) - 1) / capacity(height);
     TF_TRY(tf_buffer_status(entries, t->error));
     for (size_t i = 0; i < nodes; i++) {
         size_t first = count * i / nodes, end = count * (i + 1) / nodes;
@@ -102,10 +113,12 @@ static tiffin_status pack(tree *t, const tf_buffer *entries, unsigned height, tf
     return tf_buffer_status(parents, t->error);
 }
 
-static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size_t count, tf_buffer *out);
+static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size_t count,
+                            tf_buffer *out);
 
 /* Of several changes to one rank, the last counts. */
-static tiffin_status change_leaf(tree *t, tf_node node, const tf_event *changes, size_t count, tf_buffer *out)
+static tiffin_status change_leaf(tree *t, tf_node node, const tf_event *changes, size_t count,
+                                 tf_buffer *out)
 {
     const tf_event *next = changes, *end = changes + count;
     for (bool more = true; more;) {
@@ -113,9 +126,12 @@ static tiffin_status change_leaf(tree *t, tf_node node, const tf_event *changes,
         if ((more = node.rest.size > 0))
             TF_TRY(tf_node_take(&node, &old, t->error));
         bool replaced = false;
-        for (int order; next < end && (order = more ? tf_rank_compare(&next->entry.rank, &old.rank) : -1) <= 0; next++) {
+        for (int order;
+             next < end && (order = more ? tf_rank_compare(&next->entry.rank, &old.rank) : -1) <= 0;
+             next++) {
             replaced |= order == 0;
-            if (next->entry.bytes.data != NULL && (next + 1 == end || tf_rank_compare(&next->entry.rank, &next[1].entry.rank) != 0))
+            if (next->entry.bytes.data != NULL &&
+                (next + 1 == end || tf_rank_compare(&next->entry.rank, &next[1].entry.rank) != 0))
                 TF_PUSH(out, next->entry);
         }
         if (more && !replaced && old.rank.event >= t->grower->complete_from)
@@ -124,8 +140,8 @@ static tiffin_status change_leaf(tree *t, tf_node node, const tf_event *changes,
     return TIFFIN_OK;
 }
 
-static tiffin_status change_child(tree *t, const tf_entry *entry, unsigned height, const tf_event *changes, size_t count,
-                                  tf_buffer *out)
+static tiffin_status change_child(tree *t, const tf_entry *entry, unsigned height,
+                                  const tf_event *changes, size_t count, tf_buffer *out)
 {
     tf_grower *g = t->grower;
     tiffin_text key = tf_node_key(t->key, tf_entry_child(entry), &g->arena);
@@ -156,7 +172,8 @@ static tiffin_status change_child(tree *t, const tf_entry *entry, unsigned heigh
 }
 
 /* Gives the node's entries as the changes leave them, however many that makes. */
-static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size_t count, tf_buffer *out)
+static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size_t count,
+                            tf_buffer *out)
 {
     if (node.height == 0)
         return change_leaf(t, node, changes, count, out);
@@ -174,7 +191,8 @@ static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size
         size_t own = node.rest.size > 0 ? 0 : count;
         if (node.rest.size > 0)
             TF_TRY(tf_node_take(&ahead, &following, t->error));
-        while (node.rest.size > 0 && own < count && tf_rank_compare(&changes[own].entry.rank, &following.rank) < 0)
+        while (node.rest.size > 0 && own < count &&
+               tf_rank_compare(&changes[own].entry.rank, &following.rank) < 0)
             own++;
         if (own > 0)
             TF_TRY(change_child(t, &entry, node.height - 1, changes, own, out));
@@ -186,15 +204,16 @@ static tiffin_status change(tree *t, tf_node node, const tf_event *changes, size
     return TIFFIN_OK;
 }
 
-tiffin_status tf_tree_change(tf_grower *grower, const tf_compartment *found, const tf_event *changes, size_t count,
-                             tiffin_error *error)
+tiffin_status tf_tree_change(tf_grower *grower, const tf_compartment *found,
+                             const tf_event *changes, size_t count, tiffin_error *error)
 {
     tree t = {grower, changes[0].key, .error = error};
     tf_buffer entries = {0};
     tf_node root;
     TF_TRY(tf_stored_node(grower->view, found, &root, error));
     tiffin_status status = change(&t, root, changes, count, &entries);
-    for (; status == TIFFIN_OK && TF_LENGTH(&entries, tf_entry) > capacity(root.height); root.height++) {
+    for (; status == TIFFIN_OK && TF_LENGTH(&entries, tf_entry) > capacity(root.height);
+         root.height++) {
         tf_buffer parents = {0};
         status = pack(&t, &entries, root.height, &parents);
         tf_buffer_free(&entries);
@@ -203,7 +222,8 @@ tiffin_status tf_tree_change(tf_grower *grower, const tf_compartment *found, con
     if (status == TIFFIN_OK && (entries.failed || t.deletions.failed))
         status = tf_no_memory(error);
     if (status == TIFFIN_OK)
-        status = put_node(&t, TF_ITEMS(&entries, tf_entry), TF_LENGTH(&entries, tf_entry), entries.size ? root.height : 0, NULL);
+        status = put_node(&t, TF_ITEMS(&entries, tf_entry), TF_LENGTH(&entries, tf_entry),
+                          entries.size ? root.height : 0, NULL);
     tf_buffer_add(&grower->writes, t.deletions.data, t.deletions.size);
     tf_buffer_free(&t.deletions);
     tf_buffer_free(&entries);

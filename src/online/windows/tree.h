@@ -15,12 +15,13 @@ typedef struct {
 } tf_grower;
 
 /* Adds a write of `bytes`, which is emptied, under `key`. */
-tiffin_status tf_grower_put(tf_grower *grower, tiffin_text key, tiffin_time newest, tiffin_error *error);
+tiffin_status tf_grower_put(tf_grower *grower, tiffin_text key, tiffin_time newest,
+                            tiffin_error *error);
 /* Starts `bytes` with the format's version. */
 void tf_grower_start(tf_grower *grower);
 
 /* Applies one key's changes, which are in order of rank, to the tree whose root was `found`. */
-tiffin_status tf_tree_change(tf_grower *grower, const tf_compartment *found, const tf_event *changes, size_t count,
-                             tiffin_error *error);
+tiffin_status tf_tree_change(tf_grower *grower, const tf_compartment *found,
+                             const tf_event *changes, size_t count, tiffin_error *error);
 
 #endif

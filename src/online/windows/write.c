@@ -112,7 +112,8 @@ static tiffin_status put_id(writing *w, const tf_event *event, tiffin_error *err
     return tf_grower_put(g, id_key(event, &g->arena), event->entry.rank.event, error);
 }
 
-/* Leaves the winner of each id, and events that are not too old; and gives how many of them, the first, have ids. */
+/* Leaves the winner of each id, and events that are not too old; and gives how many of them, the
+ * first, have ids. */
 static size_t keep_winners(writing *w)
 {
     tf_event *events = events_of(w);
@@ -131,7 +132,8 @@ static size_t keep_winners(writing *w)
     return with_ids;
 }
 
-/* Drops each event that loses to the stored one of its id, and has each stored one that loses taken away. */
+/* Drops each event that loses to the stored one of its id, and has each stored one that loses taken
+ * away. */
 static tiffin_status meet_stored_ids(writing *w, size_t count, tiffin_error *error)
 {
     tf_grower *g = &w->grower;
@@ -177,20 +179,25 @@ typedef struct {
 
 static int by_hash(const void *left, const void *right)
 {
-    return (*(const uint64_t *)left > *(const uint64_t *)right) - (*(const uint64_t *)left < *(const uint64_t *)right);
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
-static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *stamp, bool *enough, tiffin_error *error)
+static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *stamp, bool *enough,
+                                tiffin_error *error)
 {
     sweeping *s = context;
     tf_grower *g = &s->writing->grower;
     const tf_buffer *kept = s->writing->kept;
     uint64_t hash = tf_hash(key.data, key.size);
     *enough = false;
-    if (kept ? bsearch(&hash, kept->data, TF_LENGTH(kept, uint64_t), sizeof hash, by_hash) != NULL : tf_stored_newest(stamp) >= s->horizon)
+    if (kept ? bsearch(&hash, kept->data, TF_LENGTH(kept, uint64_t), sizeof hash, by_hash) != NULL
+             : tf_stored_newest(stamp) >= s->horizon)
         return TIFFIN_OK;
     s->newest_dropped = TF_MAX(s->newest_dropped, tf_stored_newest(stamp));
-    tf_write deletion = {TF_DELETE_IF, &g->view->windows->state, {tf_arena_copy(&g->arena, key.data, key.size), key.size},
+    tf_write deletion = {TF_DELETE_IF,
+                         &g->view->windows->state,
+                         {tf_arena_copy(&g->arena, key.data, key.size), key.size},
                          .expected = (void *)tf_arena_copy(&g->arena, stamp, sizeof *stamp)};
     TF_PUSH(&g->writes, deletion);
     return deletion.key.data && deletion.expected ? TIFFIN_OK : tf_no_memory(error);
@@ -201,10 +208,12 @@ static tiffin_status sweep(writing *w, tf_window_state state, tiffin_error *erro
 {
     tf_grower *g = &w->grower;
     sweeping s = {w, state.swept = tf_windows_horizon(g->view, state.newest), TIFFIN_NO_TIME};
-    TF_TRY(g->online->ops->scan(g->online, &g->view->windows->state, w->task, see_stored, &s, error));
+    TF_TRY(
+        g->online->ops->scan(g->online, &g->view->windows->state, w->task, see_stored, &s, error));
     tf_buffer deletions = g->writes;
     g->writes = (tf_buffer){0};
-    state.complete_from = TF_MAX(state.complete_from, s.newest_dropped + (s.newest_dropped != TIFFIN_NO_TIME));
+    state.complete_from =
+        TF_MAX(state.complete_from, s.newest_dropped + (s.newest_dropped != TIFFIN_NO_TIME));
     tiffin_status status = put_state(w, state, error);
     tf_buffer_add(&g->writes, deletions.data, deletions.size);
     tf_buffer_free(&deletions);
@@ -233,11 +242,13 @@ static tiffin_status change_trees(writing *w, tiffin_error *error)
             return tf_no_memory(error);
     TF_TRY(g->online->ops->read(g->online, &roots, 1, count, &g->arena, error));
     for (size_t first = 0, i = 0, run; first < event_count(w); first += run, i++)
-        TF_TRY(tf_tree_change(g, &roots.found[i], &events_of(w)[first], run = run_of_key(w, first), error));
+        TF_TRY(tf_tree_change(g, &roots.found[i], &events_of(w)[first], run = run_of_key(w, first),
+                              error));
     return TIFFIN_OK;
 }
 
-/* An id is written after its event, so that if the write is cut short, doing it again finishes it. */
+/* An id is written after its event, so that if the write is cut short, doing it again finishes it.
+ */
 static tiffin_status add(writing *w, tiffin_error *error)
 {
     tf_grower *g = &w->grower;
@@ -280,7 +291,8 @@ static tiffin_status replace(writing *w, tf_window_state state, tiffin_error *er
     sort_events(w, by_key);
     tf_task_stage(w->task, event_count(w), "Writing %s", g->view->name);
     for (size_t first = 0, run; first < event_count(w); first += run) {
-        TF_TRY(tf_tree_change(g, &(tf_compartment){0}, &events_of(w)[first], run = run_of_key(w, first), error));
+        TF_TRY(tf_tree_change(g, &(tf_compartment){0}, &events_of(w)[first],
+                              run = run_of_key(w, first), error));
         TF_TRY(send_if_many(w, error));
         tf_task_advance(w->task, run);
     }
@@ -288,7 +300,8 @@ static tiffin_status replace(writing *w, tf_window_state state, tiffin_error *er
     TF_TRY(send(w, error));
     TF_TRY(tf_buffer_status(w->kept, error));
     qsort(w->kept->data, TF_LENGTH(w->kept, uint64_t), sizeof(uint64_t), by_hash);
-    TF_TRY(g->online->ops->scan(g->online, &g->view->windows->state, w->task, see_stored, &(sweeping){w}, error));
+    TF_TRY(g->online->ops->scan(g->online, &g->view->windows->state, w->task, see_stored,
+                                &(sweeping){w}, error));
     return send(w, error);
 }
 
@@ -300,14 +313,16 @@ static tiffin_status finish(writing *w, tiffin_status status)
     return status;
 }
 
-tiffin_status tf_windows_add(tf_online *online, const tf_view *view, tf_events *events, tf_task *task, tiffin_error *error)
+tiffin_status tf_windows_add(tf_online *online, const tf_view *view, tf_events *events,
+                             tf_task *task, tiffin_error *error)
 {
     writing w = {{online, view}, task, &events->events};
     return finish(&w, add(&w, error));
 }
 
-tiffin_status tf_windows_replace(tf_online *online, const tf_view *view, tf_events *events, tf_window_state state,
-                                 tf_task *task, uint64_t *written, uint64_t *skipped, tiffin_error *error)
+tiffin_status tf_windows_replace(tf_online *online, const tf_view *view, tf_events *events,
+                                 tf_window_state state, tf_task *task, uint64_t *written,
+                                 uint64_t *skipped, tiffin_error *error)
 {
     tf_buffer kept = {0};
     writing w = {{online, view, INT64_MIN}, task, &events->events, &kept};
