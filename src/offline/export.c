@@ -1,12 +1,15 @@
 /* Writing batches to a file. DuckDB pulls them through an Arrow stream, on an engine of its own, so
  * that whatever makes them is free to run queries too. */
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "offline/batches.h"
 #include "offline/query.h"
+
+enum { EARLY_BATCHES_MAX = 64, EARLY_ROWS_MAX = 65536, BATCHES_PER_WRITEBACK = 256 };
 
 typedef struct {
     tf_batches *batches;
@@ -100,28 +103,93 @@ static tiffin_status name_draft(const char *path, tf_arena *arena, char **whole,
     return TIFFIN_OK;
 }
 
-tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
-                               uint64_t *row_count, tiffin_error *error)
+/* Batches on their way to a draft, the first of which may have been taken early. */
+typedef struct {
+    tf_batches base; /* Its schema is borrowed. */
+    tf_batches *rest;
+    const char *draft;
+    struct ArrowArray early[EARLY_BATCHES_MAX];
+    size_t early_count, given;
+    bool ended;
+} drafting;
+
+static tiffin_status take_early(drafting *d, tiffin_error *error)
+{
+    for (int64_t rows = 0; rows < EARLY_ROWS_MAX && d->early_count < EARLY_BATCHES_MAX;) {
+        struct ArrowArray *batch = &d->early[d->early_count];
+        TF_TRY(d->rest->next(d->rest, batch, error));
+        if ((d->ended = batch->release == NULL))
+            break;
+        rows += batch->length;
+        d->early_count++;
+    }
+    return TIFFIN_OK;
+}
+
+/* Lets the disk work meanwhile, so that the sync at the end has little left to wait for. */
+static void start_writeback(const char *draft)
+{
+    int file = open(draft, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
+        close(file);
+    }
+}
+
+static tiffin_status next_for_draft(tf_batches *base, struct ArrowArray *out, tiffin_error *error)
+{
+    drafting *d = (drafting *)base;
+    size_t place = d->given++;
+    if (place < d->early_count) {
+        *out = d->early[place];
+        d->early[place].release = NULL;
+        return TIFFIN_OK;
+    }
+    if (d->given % BATCHES_PER_WRITEBACK == 0)
+        start_writeback(d->draft);
+    out->release = NULL;
+    return d->ended ? TIFFIN_OK : d->rest->next(d->rest, out, error);
+}
+
+static tiffin_status write_draft(const tf_config *config, tf_engine *idle, drafting *d,
+                                 uint64_t *row_count, tiffin_error *error)
+{
+    tf_task unwatched = {0}; /* Whatever makes the batches notices a cancellation. */
+    tf_engine *own = NULL;
+    if (idle != NULL)
+        TF_TRY(take_early(d, error));
+    if (!d->ended)
+        TF_TRY(tf_engine_open(config, &unwatched, &own, error));
+    tf_buffer sql = {0};
+    tf_buffer_text(&sql, "COPY " TF_BATCHES_TABLE " TO ");
+    tf_sql_string(&sql, d->draft);
+    tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(d->draft));
+    tiffin_status status = tf_batches_feed(own ? own : idle, &d->base, &sql, row_count, error);
+    tf_engine_close(own);
+    return status;
+}
+
+tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, tf_batches *batches,
+                                     const char *path, uint64_t *row_count, tiffin_error *error)
 {
     tf_arena arena = {0};
-    tf_task unwatched = {0}; /* Whatever makes the batches notices a cancellation. */
-    tf_engine *engine = NULL;
     char *whole, *draft = NULL;
     tiffin_status status = name_draft(path, &arena, &whole, &draft, error);
+    drafting d = {{batches->schema, next_for_draft}, batches, draft};
     if (status == TIFFIN_OK)
-        status = tf_engine_open(config, &unwatched, &engine, error);
-    if (status == TIFFIN_OK) {
-        tf_buffer sql = {0};
-        tf_buffer_text(&sql, "COPY " TF_BATCHES_TABLE " TO ");
-        tf_sql_string(&sql, draft);
-        tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(draft));
-        status = tf_batches_feed(engine, batches, &sql, row_count, error);
-    }
-    tf_engine_close(engine);
+        status = write_draft(config, idle, &d, row_count, error);
+    for (size_t i = 0; i < d.early_count; i++)
+        TF_RELEASE(&d.early[i]);
     if (status == TIFFIN_OK)
         status = tf_file_publish(draft, whole, error);
     if (status != TIFFIN_OK && draft != NULL)
         unlink(draft);
     tf_arena_free(&arena);
     return status;
+}
+
+tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
+                               uint64_t *row_count, tiffin_error *error)
+{
+    return tf_batches_write_using(config, NULL, batches, path, row_count, error);
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -16,7 +17,8 @@ typedef struct {
     uint64_t version, row_bytes;
 } header;
 
-enum { FORMAT_VERSION = 1, BUCKET_BITS = 10, BUCKETS = 1 << BUCKET_BITS, FINE_BITS = 12 };
+enum { FORMAT_VERSION = 2, BUCKET_BITS = 10, BUCKETS = 1 << BUCKET_BITS, FINE_BITS = 12 };
+enum { ROWS_WORTH_THREADS = 1 << 16 };
 
 /* ---- Hashing ---- */
 
@@ -27,25 +29,67 @@ static inline uint64_t mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Returns the bytes that the values take. */
-static size_t mix_vector(const tf_vector *vector, size_t rows, uint64_t *hashes)
+#define NULL_WORD UINT64_C(0x9E3779B97F4A7C15)
+
+/* A file may turn one NaN into another, so they all hash alike. */
+static inline uint64_t word_of(tiffin_kind kind, const void *values, size_t row)
 {
-    size_t width = tf_kind_width(vector->kind), bytes = rows * 8;
+    switch (kind) {
+    case TIFFIN_FLOAT64:
+        if (isnan(((const double *)values)[row]))
+            return UINT64_MAX;
+        break;
+    case TIFFIN_FLOAT32:
+        if (isnan(((const float *)values)[row]))
+            return UINT64_MAX;
+        break;
+    default:
+        break;
+    }
+    size_t width = tf_kind_width(kind);
+    const char *value = (const char *)values + row * width;
+    return width == 8 ? tf_load_u64(value) : width == 4 ? tf_load_u32(value) : *value != 0;
+}
+
+/* Returns the bytes that the values take. */
+static size_t mix_vector(tf_vector vector, size_t rows, uint64_t *restrict hashes)
+{
+    size_t bytes = rows * 8;
+    if (vector.kind == TIFFIN_FLOAT64 && vector.validity == NULL) { /* The commonest by far. */
+        for (size_t row = 0; row < rows; row++)
+            hashes[row] = mix(hashes[row], word_of(TIFFIN_FLOAT64, vector.data, row));
+        return bytes;
+    }
     for (size_t row = 0; row < rows; row++) {
-        uint64_t word = UINT64_C(0x9E3779B97F4A7C15);
-        if (tf_vector_has(vector, row) && width == 0) {
-            tiffin_text text = ((const tiffin_text *)vector->data)[row];
+        uint64_t word = NULL_WORD;
+        if (tf_vector_has(&vector, row) && tf_kind_width(vector.kind) == 0) {
+            tiffin_text text = ((const tiffin_text *)vector.data)[row];
             word = tf_hash(text.data, text.size);
             bytes += text.size;
-        } else if (tf_vector_has(vector, row)) {
-            const char *value = (const char *)vector->data + row * width;
-            word = width == 8   ? tf_load_u64(value)
-                   : width == 4 ? tf_load_u32(value)
-                                : (uint8_t)*value;
+        } else if (tf_vector_has(&vector, row)) {
+            word = word_of(vector.kind, vector.data, row);
         }
         hashes[row] = mix(hashes[row], word);
     }
     return bytes;
+}
+
+/* A hash for each row, or NULL if memory runs out. */
+static uint64_t *hash_rows(const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch,
+                           size_t *bytes)
+{
+    uint64_t *group = TF_NEW(scratch, uint64_t, chunk->rows),
+             *rest = TF_NEW(scratch, uint64_t, chunk->rows);
+    *bytes = 0;
+    if (group == NULL || rest == NULL)
+        return NULL;
+    for (size_t i = 0; i < shape->count; i++)
+        *bytes += mix_vector(chunk->vectors[i], chunk->rows,
+                             i < tf_shape_group_size(shape) ? group : rest);
+    for (size_t row = 0; row < chunk->rows; row++)
+        group[row] =
+            mix(group[row], 0) << TF_REST_BITS | mix(group[row], rest[row]) >> (64 - TF_REST_BITS);
+    return group;
 }
 
 typedef struct {
@@ -53,29 +97,47 @@ typedef struct {
     uint64_t *hashes; /* For each row. */
     size_t count;
     atomic_size_t bytes, rows;
-    tf_chunk_sink also;
-    void *context;
 } hashing;
 
 static tiffin_status hash_chunk(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
                                 tiffin_error *error)
 {
+    (void)worker;
     hashing *h = context;
-    uint64_t *group = TF_NEW(scratch, uint64_t, chunk->rows),
-             *rest = TF_NEW(scratch, uint64_t, chunk->rows);
-    if (group == NULL || rest == NULL)
+    size_t bytes;
+    const uint64_t *hashes = hash_rows(h->shape, chunk, scratch, &bytes);
+    if (hashes == NULL)
         return tf_no_memory(error);
-    size_t bytes = 0;
-    for (size_t i = 0; i < h->shape->count; i++)
-        bytes += mix_vector(&chunk->vectors[i], chunk->rows,
-                            i < tf_shape_group_size(h->shape) ? group : rest);
-    for (size_t row = 0; row < chunk->rows && (size_t)chunk->row_numbers[row] < h->count; row++) {
-        uint64_t whole = mix(group[row], rest[row]);
-        h->hashes[chunk->row_numbers[row]] = mix(group[row], 0) << 32 | (uint32_t)whole;
-    }
+    for (size_t row = 0; row < chunk->rows && (size_t)chunk->row_numbers[row] < h->count; row++)
+        h->hashes[chunk->row_numbers[row]] = hashes[row];
     h->bytes += bytes;
     h->rows += chunk->rows;
-    return h->also ? h->also(h->context, chunk, worker, scratch, error) : TIFFIN_OK;
+    return TIFFIN_OK;
+}
+
+bool tf_index_can_hash_early(const tf_shape *shape)
+{
+    for (size_t i = 0; i < shape->count; i++) {
+        tiffin_kind kind = shape->fields[i].type->kind;
+        if (tf_kind_width(kind) == 0 && kind != TIFFIN_STRING && kind != TIFFIN_BYTES)
+            return false;
+    }
+    return true;
+}
+
+tiffin_status tf_index_hash_early(const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch,
+                                  tf_early_hashes *early, tiffin_error *error)
+{
+    size_t bytes, shown = 0;
+    uint64_t *hashes = hash_rows(shape, chunk, scratch, &bytes);
+    if (hashes == NULL)
+        return tf_no_memory(error);
+    for (size_t row = 0; row < chunk->rows; row++)
+        if (!tf_chunk_hides(chunk, row))
+            hashes[shown++] = hashes[row];
+    early->bytes += bytes * shown / TF_MAX(chunk->rows, 1);
+    tf_buffer_add(&early->hashes, hashes, shown * sizeof *hashes);
+    return tf_buffer_status(&early->hashes, error);
 }
 
 /* ---- Sorting: into buckets by the top bits, then each bucket within the cache ---- */
@@ -117,44 +179,51 @@ static tiffin_status sort_bucket(void *context, size_t bucket, tiffin_error *err
     return whole ? TIFFIN_OK : tf_no_memory(error);
 }
 
-static tiffin_status sort_hashes(const hashing *h, tf_index_entry *entries, size_t threads,
-                                 tiffin_error *error)
+static tiffin_status make_index(const tf_shelf *shelf, const uint64_t *hashes, size_t count,
+                                uint64_t bytes, tf_index *out, tiffin_error *error)
 {
-    sorting s = {entries};
-    size_t next[BUCKETS];
-    for (size_t row = 0; row < h->count; row++)
-        s.starts[(h->hashes[row] >> (64 - BUCKET_BITS)) + 1]++;
+    size_t size = sizeof(header) + count * sizeof(tf_index_entry), next[BUCKETS];
+    header *memory = tf_pages_alloc(size);
+    if (memory == NULL)
+        return tf_no_memory(error);
+    *memory = (header){FORMAT_VERSION, bytes / TF_MAX(count, 1)};
+    sorting s = {(tf_index_entry *)(memory + 1)};
+    *out = (tf_index){s.entries, count, memory->row_bytes, memory, size};
+    for (size_t row = 0; row < count; row++)
+        s.starts[(hashes[row] >> (64 - BUCKET_BITS)) + 1]++;
     for (size_t i = 0; i < BUCKETS; i++) {
         next[i] = s.starts[i];
         s.starts[i + 1] += s.starts[i];
     }
-    for (size_t row = 0; row < h->count; row++)
-        entries[next[h->hashes[row] >> (64 - BUCKET_BITS)]++] =
-            (tf_index_entry){h->hashes[row], (uint32_t)row};
+    for (size_t row = 0; row < count; row++)
+        s.entries[next[hashes[row] >> (64 - BUCKET_BITS)]++] =
+            (tf_index_entry){hashes[row], (uint32_t)row};
+    size_t threads = count < ROWS_WORTH_THREADS ? 1 : tf_engine_allowance(shelf->engine).threads;
     return tf_parallel(threads, BUCKETS, sort_bucket, &s, error);
 }
 
-tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also,
-                             void *context, tf_index *out, tiffin_error *error)
+tiffin_status tf_index_of_hashes(const tf_shelf *shelf, const tf_early_hashes *early, tf_index *out,
+                                 tiffin_error *error)
 {
-    size_t count = segment->row_count, size = sizeof(header) + count * sizeof(tf_index_entry);
-    hashing h = {shelf->shape, tf_pages_alloc(count * sizeof(uint64_t)), count, .also = also,
-                 .context = context};
-    *out = (tf_index){.count = count, .memory = tf_pages_alloc(size), .memory_size = size};
-    tiffin_status status = h.hashes && out->memory ? TIFFIN_OK : tf_no_memory(error);
-    if (status == TIFFIN_OK)
-        status = tf_segments_scan(shelf, segment, 1, NULL, NULL, hash_chunk, &h, error);
+    return make_index(shelf, TF_ITEMS(&early->hashes, uint64_t),
+                      TF_LENGTH(&early->hashes, uint64_t), early->bytes, out, error);
+}
+
+tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_index *out,
+                             tiffin_error *error)
+{
+    size_t count = segment->row_count;
+    hashing h = {shelf->shape, tf_pages_alloc(count * sizeof(uint64_t)), count};
+    *out = (tf_index){0};
+    if (h.hashes == NULL)
+        return tf_no_memory(error);
+    tiffin_status status = tf_segments_scan(shelf, segment, 1, NULL, NULL, hash_chunk, &h, error);
     if (status == TIFFIN_OK && h.rows != count)
         status = tf_fail(error, TIFFIN_CORRUPT,
                          "the history file %s/%s has %zu rows, not %zu; restore it", shelf->folder,
                          segment->name, (size_t)h.rows, count);
-    if (status == TIFFIN_OK) {
-        tf_index_entry *entries = (tf_index_entry *)((header *)out->memory + 1);
-        out->entries = entries;
-        out->row_bytes = h.bytes / TF_MAX(count, 1);
-        *(header *)out->memory = (header){FORMAT_VERSION, out->row_bytes};
-        status = sort_hashes(&h, entries, tf_engine_allowance(shelf->engine).threads, error);
-    }
+    if (status == TIFFIN_OK)
+        status = make_index(shelf, h.hashes, count, h.bytes, out, error);
     tf_pages_free(h.hashes, count * sizeof(uint64_t));
     return status;
 }
@@ -233,7 +302,7 @@ tiffin_status tf_index_open(const tf_shelf *shelf, const tf_segment *segment, tf
     const char *path = index_path(shelf, segment, &arena);
     tiffin_status status = TIFFIN_OK;
     if (!map_index(path, segment->row_count, out)) {
-        status = tf_index_build(shelf, segment, NULL, NULL, out, error);
+        status = tf_index_build(shelf, segment, out, error);
         if (status == TIFFIN_OK)
             status = tf_index_save(shelf, segment, out, error);
         tf_index_close(out);
@@ -253,13 +322,25 @@ void tf_index_close(tf_index *index)
     *index = (tf_index){0};
 }
 
+/* Hashes are spread evenly, so a far one's place can be guessed, and is then searched for nearby.
+ */
 size_t tf_index_seek(const tf_index *index, size_t from, uint64_t hash)
 {
+    const tf_index_entry *entries = index->entries;
     size_t step = 1;
-    for (; from + step <= index->count && index->entries[from + step - 1].hash < hash; step *= 2)
+    for (int guesses = 0; guesses < 3 && from < index->count && entries[from].hash < hash;
+         guesses++) {
+        size_t ahead =
+            (size_t)((unsigned __int128)(hash - entries[from].hash) * index->count >> 64);
+        ahead -= ahead / 8; /* Falling short is cheaper than going past. */
+        if (ahead < 8 || from + ahead >= index->count || entries[from + ahead].hash >= hash)
+            break;
+        from += ahead;
+    }
+    for (; from + step <= index->count && entries[from + step - 1].hash < hash; step *= 2)
         from += step;
     for (step /= 2; step > 0; step /= 2)
-        if (from + step <= index->count && index->entries[from + step - 1].hash < hash)
+        if (from + step <= index->count && entries[from + step - 1].hash < hash)
             from += step;
     return from;
 }

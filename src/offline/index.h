@@ -1,7 +1,7 @@
 /* A segment's index of row hashes, which lets an ingest find the few stored rows that it has to
  * compare with. It only points: a match never decides anything.
  *
- * The upper half of a hash is that of the row's group (its key and times), and the lower half that
+ * The upper bits of a hash are those of the row's group (its key and times), and the lower those
  * of the rest, so that sorting brings each group together. Hashes depend on the shape, so an index
  * is a cache beside its segment, named for both, and is made again when it is missing. */
 #ifndef TF_OFFLINE_INDEX_H
@@ -9,7 +9,8 @@
 
 #include "offline/segment.h"
 
-enum { TF_SEGMENT_ROWS_MAX = INT32_MAX };
+/* Groups get most of the bits, since each that is taken for another costs a read of its pages. */
+enum { TF_SEGMENT_ROWS_MAX = INT32_MAX, TF_REST_BITS = 20 };
 
 typedef struct __attribute__((packed)) {
     uint64_t hash;
@@ -25,14 +26,27 @@ typedef struct {
     bool mapped;
 } tf_index;
 
-static inline uint32_t tf_index_group(uint64_t hash)
+static inline uint64_t tf_index_group(uint64_t hash)
 {
-    return (uint32_t)(hash >> 32);
+    return hash >> TF_REST_BITS;
 }
 
-/* Reads a segment to index it, in memory. `also`, if not NULL, sees the same chunks. */
-tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_chunk_sink also,
-                             void *context, tf_index *out, tiffin_error *error);
+/* Reads a segment to index it, in memory. */
+tiffin_status tf_index_build(const tf_shelf *shelf, const tf_segment *segment, tf_index *out,
+                             tiffin_error *error);
+
+/* Or, with no reading: hash each chunk's rows, but for hidden ones, as they are written. That only
+ * does for a shape whose values are sure to come back from a file byte for byte. */
+bool tf_index_can_hash_early(const tf_shape *shape);
+typedef struct {
+    tf_buffer hashes;
+    uint64_t bytes;
+} tf_early_hashes;
+tiffin_status tf_index_hash_early(const tf_shape *shape, const tf_chunk *chunk, tf_arena *scratch,
+                                  tf_early_hashes *early, tiffin_error *error);
+tiffin_status tf_index_of_hashes(const tf_shelf *shelf, const tf_early_hashes *early, tf_index *out,
+                                 tiffin_error *error);
+
 tiffin_status tf_index_save(const tf_shelf *shelf, const tf_segment *segment, const tf_index *index,
                             tiffin_error *error);
 /* Builds and saves it first if need be. The caller holds the view's lease. */

@@ -154,8 +154,8 @@ static tiffin_status hear(void *context, tf_trial *trial, tiffin_error *error)
 
 static int by_group(const void *left, const void *right)
 {
-    return (*(const uint32_t *)left > *(const uint32_t *)right) -
-           (*(const uint32_t *)left < *(const uint32_t *)right);
+    return (*(const uint64_t *)left > *(const uint64_t *)right) -
+           (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
 /* Only the groups that lose a row can have one come back. */
@@ -171,11 +171,12 @@ static tiffin_status redeliver(redelivering *r, tf_index *indexes, tf_buffer *gr
             loses |= segment->parts[j].commit == r->reverted->arrival;
         for (size_t j = 0; loses && j < indexes[i].count; j++)
             if (tf_segment_part(segment, indexes[i].entries[j].row)->commit == r->reverted->arrival)
-                tf_buffer_u32(groups, tf_index_group(indexes[i].entries[j].hash));
+                tf_buffer_add(groups, &(uint64_t){tf_index_group(indexes[i].entries[j].hash)},
+                              sizeof(uint64_t));
     }
     TF_TRY(tf_buffer_status(groups, error));
-    uint32_t *sorted = TF_ITEMS(groups, uint32_t);
-    size_t count = 0, total = TF_LENGTH(groups, uint32_t);
+    uint64_t *sorted = TF_ITEMS(groups, uint64_t);
+    size_t count = 0, total = TF_LENGTH(groups, uint64_t);
     if (total > 0)
         qsort(sorted, total, sizeof *sorted, by_group);
     for (size_t i = 0; i < total; i++)

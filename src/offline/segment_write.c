@@ -79,7 +79,8 @@ tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena 
     tf_batches *batches;
     tiffin_status status = tf_batches_of_cursor(rows, picked, count, &batches, error);
     if (status == TIFFIN_OK)
-        status = tf_batches_write(shelf->config, batches, path, &out->row_count, error);
+        status = tf_batches_write_using(shelf->config, shelf->engine, batches, path,
+                                        &out->row_count, error);
     tf_batches_close(batches);
     return status;
 }

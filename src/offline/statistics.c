@@ -1,7 +1,6 @@
 #include "offline/statistics.h"
 
 #include <math.h>
-#include <pthread.h>
 
 typedef struct {
     uint64_t nulls, nans, count;
@@ -12,7 +11,6 @@ typedef struct {
 
 struct tf_statistics {
     const tf_shape *shape;
-    pthread_mutex_t mutex;
     summary features[];
 };
 
@@ -32,13 +30,16 @@ tf_statistics *tf_statistics_new(const tf_shape *shape, tf_arena *arena)
 
 /* Sums are of distances from the first value, which keeps them exact enough for numbers far from 0.
  */
-static summary summarise(const tf_vector *vector, size_t rows)
+static inline __attribute__((always_inline)) summary summarise(const tf_vector *vector, size_t rows,
+                                                               const bool *hidden)
 {
     summary s = nothing;
     bool integers = tf_kind_is_integer(vector->kind) || vector->kind == TIFFIN_BOOL;
     size_t width = tf_kind_width(vector->kind);
     double origin = 0, sum = 0, squares = 0;
     for (size_t row = 0; row < rows; row++) {
+        if (hidden != NULL && hidden[row])
+            continue;
         s.nulls += !tf_vector_has(vector, row);
         if (!tf_vector_has(vector, row) || (!integers && !tf_kind_is_float(vector->kind)))
             continue;
@@ -53,8 +54,10 @@ static summary summarise(const tf_vector *vector, size_t rows)
         squares += (real - origin) * (real - origin);
         s.min = TF_MIN(s.min, real);
         s.max = TF_MAX(s.max, real);
-        s.least = TF_MIN(s.least, value.integer);
-        s.most = TF_MAX(s.most, value.integer);
+        if (integers) {
+            s.least = TF_MIN(s.least, value.integer);
+            s.most = TF_MAX(s.most, value.integer);
+        }
     }
     if (s.count > 0) {
         s.mean = origin + sum / (double)s.count;
@@ -78,22 +81,17 @@ static void merge(summary *all, const summary *more)
     all->most = TF_MAX(all->most, more->most);
 }
 
-tiffin_status tf_statistics_see(void *context, tf_chunk *chunk, size_t worker, tf_arena *scratch,
-                                tiffin_error *error)
+void tf_statistics_see(tf_statistics *statistics, const tf_chunk *chunk)
 {
-    (void)worker;
-    tf_statistics *statistics = context;
-    const tf_shape *shape = statistics->shape;
-    summary *summaries = TF_UNSET(scratch, summary, shape->count);
-    if (summaries == NULL)
-        return tf_no_memory(error);
-    for (size_t i = shape->first_feature; i < shape->count; i++)
-        summaries[i] = summarise(&chunk->vectors[i], chunk->rows);
-    pthread_mutex_lock(&statistics->mutex);
-    for (size_t i = shape->first_feature; i < shape->count; i++)
-        merge(&statistics->features[i], &summaries[i]);
-    pthread_mutex_unlock(&statistics->mutex);
-    return TIFFIN_OK;
+    for (size_t i = statistics->shape->first_feature; i < statistics->shape->count; i++) {
+        const tf_vector *vector = &chunk->vectors[i];
+        /* The commonest case, in constants, gets a loop of its own from the compiler. */
+        bool plain = vector->kind == TIFFIN_FLOAT64 && !vector->validity && !chunk->hidden;
+        summary more =
+            plain ? summarise(&(tf_vector){TIFFIN_FLOAT64, vector->data}, chunk->rows, NULL)
+                  : summarise(vector, chunk->rows, chunk->hidden);
+        merge(&statistics->features[i], &more);
+    }
 }
 
 json_t *tf_statistics_json(const tf_statistics *statistics)

@@ -8,7 +8,10 @@
 #include "base/text.h"
 
 /* Naming up to this many rows lets DuckDB skip the row groups that have none of them. */
-enum { NAMED_ROWS_MAX = 20000, BYTES_PER_EXHIBIT = sizeof(tf_exhibit) + 3 * sizeof(tf_pair) };
+enum { NAMED_ROWS_MAX = 2000 };
+/* More are read as ranges, and a gap of two row groups is worth starting another. */
+enum { SKIPPED_ROWS_MIN = 1 << 18 };
+enum { BYTES_PER_EXHIBIT = sizeof(tf_exhibit) + 3 * sizeof(tf_pair) };
 
 /* ---- Gathering ---- */
 
@@ -70,12 +73,12 @@ static tiffin_status take_rows(void *context, tf_chunk *chunk, size_t worker, tf
 
 /* Counts the index's rows that are in those groups, and sets their bits in `wanted` unless it is
  * NULL. */
-static size_t find_rows(const tf_index *index, const uint32_t *groups, size_t count,
+static size_t find_rows(const tf_index *index, const uint64_t *groups, size_t count,
                         uint8_t *wanted)
 {
     size_t found = 0;
     for (size_t i = 0, at = 0; i < count; i++) {
-        at = tf_index_seek(index, at, (uint64_t)groups[i] << 32);
+        at = tf_index_seek(index, at, groups[i] << TF_REST_BITS);
         for (; at < index->count && tf_index_group(index->entries[at].hash) == groups[i];
              at++, found++)
             if (wanted != NULL && index->entries[at].row < index->count)
@@ -84,45 +87,76 @@ static size_t find_rows(const tf_index *index, const uint32_t *groups, size_t co
     return found;
 }
 
-static void name_rows(const uint8_t *wanted, size_t rows, size_t found, tf_buffer *where)
+/* Wanted rows that are read by one query. */
+typedef struct {
+    size_t first, last, count;
+} cluster;
+
+/* Of the rows from `from` on, up to the first gap that is wider than `gap`. */
+static cluster next_cluster(const gathering *g, size_t from, size_t gap)
 {
-    size_t first = SIZE_MAX, last = 0;
-    for (size_t row = 0; row < rows; row += wanted[row / 8] != 0 ? 1 : 8) {
-        if (!tf_bit(wanted, row))
+    cluster c = {0};
+    for (size_t row = from; row < g->segment->row_count && (c.count == 0 || row - c.last <= gap);
+         row = g->wanted[row / 8] != 0 ? row + 1 : (row | 7) + 1) {
+        if (!tf_bit(g->wanted, row))
             continue;
-        if (found <= NAMED_ROWS_MAX)
-            tf_buffer_printf(where, "%s%zu", first == SIZE_MAX ? "file_row_number IN (" : ",", row);
-        first = TF_MIN(first, row);
-        last = row;
+        c.first = c.count++ == 0 ? row : c.first;
+        c.last = row;
     }
-    if (found > NAMED_ROWS_MAX || last - first < 8 * found)
-        tf_buffer_clear(where);
-    tf_buffer_printf(where, "%sfile_row_number BETWEEN %zu AND %zu",
-                     where->size > 0 ? ") AND " : "", first, last);
+    return c;
 }
 
-static tiffin_status gather(tf_trial *trial, size_t index, const uint32_t *groups, size_t count,
+static tiffin_status read_cluster(gathering *g, cluster c, tiffin_error *error)
+{
+    tf_buffer where = {0};
+    tf_buffer_printf(&where, "file_row_number BETWEEN %zu AND %zu", c.first, c.last);
+    if (c.count <= NAMED_ROWS_MAX && c.last - c.first >= 8 * c.count) {
+        tf_buffer_printf(&where, " AND file_row_number IN (%zu", c.last);
+        for (size_t row = c.first; row < c.last; row++)
+            if (tf_bit(g->wanted, row))
+                tf_buffer_printf(&where, ",%zu", row);
+        tf_buffer_char(&where, ')');
+    }
+    tiffin_status status = tf_buffer_string(&where)
+                               ? tf_segments_scan(g->trial->shelf, g->segment, 1, NULL, where.data,
+                                                  take_rows, g, error)
+                               : tf_no_memory(error);
+    tf_buffer_free(&where);
+    return status;
+}
+
+static tiffin_status gather(tf_trial *trial, size_t index, const uint64_t *groups, size_t count,
                             tiffin_error *error)
 {
     gathering g = {trial, &trial->segments[index],
                    calloc(trial->segments[index].row_count / 8 + 1, 1)};
     if (g.wanted == NULL)
         return tf_no_memory(error);
-    tf_buffer where = {0};
     tiffin_status status = TIFFIN_OK;
     size_t found = find_rows(&trial->indexes[index], groups, count, g.wanted);
-    if (found > 0) {
-        name_rows(g.wanted, g.segment->row_count, found, &where);
-        status = tf_buffer_string(&where) ? tf_segments_scan(trial->shelf, g.segment, 1, NULL,
-                                                             where.data, take_rows, &g, error)
-                                          : tf_no_memory(error);
-    }
-    tf_buffer_free(&where);
+    size_t gap = found <= NAMED_ROWS_MAX ? SIZE_MAX : SKIPPED_ROWS_MIN;
+    cluster c = found > 0 ? next_cluster(&g, 0, gap) : (cluster){0};
+    for (; status == TIFFIN_OK && c.count > 0; c = next_cluster(&g, c.last + 1, gap))
+        status = read_cluster(&g, c, error);
     free(g.wanted);
     return status == TIFFIN_OK ? tf_buffer_status(&trial->exhibits, error) : status;
 }
 
-tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count,
+size_t tf_trial_size(const tf_trial *trial, const uint64_t *groups, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < trial->segment_count; i++)
+        bytes += find_rows(&trial->indexes[i], groups, count, NULL) *
+                 (2 * trial->indexes[i].row_bytes + BYTES_PER_EXHIBIT);
+    return bytes;
+}
+
+size_t tf_trial_budget(const tf_trial *trial)
+{
+    return TF_MAX(tf_engine_allowance(trial->shelf->engine).memory / 3, (size_t)1 << 20);
+}
+
+tiffin_status tf_trial_run(tf_trial *trial, const uint64_t *groups, size_t count,
                            tiffin_status (*hear)(void *context, tf_trial *trial,
                                                  tiffin_error *error),
                            void *context, tiffin_error *error)
@@ -135,12 +169,7 @@ tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count
         trial->group_layout =
             i < tf_shape_group_size(shape) ? trial->row_layout : trial->group_layout;
     }
-    size_t bytes = 0;
-    for (size_t i = 0; i < trial->segment_count; i++)
-        bytes += find_rows(&trial->indexes[i], groups, count, NULL) *
-                 (2 * trial->indexes[i].row_bytes + BYTES_PER_EXHIBIT);
-    size_t budget = TF_MAX(tf_engine_allowance(trial->shelf->engine).memory / 2, (size_t)1 << 20);
-    size_t step = count / (bytes / budget + 1) + 1;
+    size_t step = count / (tf_trial_size(trial, groups, count) / tf_trial_budget(trial) + 1) + 1;
 
     tiffin_status status = slots ? TIFFIN_OK : tf_no_memory(error);
     for (size_t first = 0; status == TIFFIN_OK && first < count; first += step) {
@@ -181,15 +210,27 @@ static int by_group(const void *left, const void *right)
     return order != 0 ? order : compare_arrivals(a, b);
 }
 
+/* Nearly every run is one row and its duplicate. */
+static void sort_run(tf_exhibit **run, size_t count, int (*compare)(const void *, const void *))
+{
+    if (count != 2) {
+        qsort((void *)run, count, sizeof *run, compare);
+    } else if (compare((const void *)run, (const void *)(run + 1)) > 0) {
+        tf_exhibit *first = run[1];
+        run[1] = run[0];
+        run[0] = first;
+    }
+}
+
 /* Judges rows whose groups have one hash. */
 static void judge_run(tf_exhibit **run, size_t count)
 {
-    qsort((void *)run, count, sizeof *run, by_content);
+    sort_run(run, count, by_content);
     for (size_t i = 0; i < count; i++)
         run[i]->equal = i > 0 && tf_text_equal(tf_exhibit_row(run[i]), tf_exhibit_row(run[i - 1]))
                             ? run[i - 1]->equal
                             : run[i];
-    qsort((void *)run, count, sizeof *run, by_group);
+    sort_run(run, count, by_group);
     const tf_exhibit *winner = NULL;
     for (size_t i = 0; i < count; i++) {
         tf_exhibit *e = run[i];

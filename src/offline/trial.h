@@ -43,10 +43,15 @@ typedef struct {
 
 /* Gathers the rows of some groups, which are in rising order, and calls `hear`. It does so several
  * times, each with whole groups, if they would not fit in memory together. */
-tiffin_status tf_trial_run(tf_trial *trial, const uint32_t *groups, size_t count,
+tiffin_status tf_trial_run(tf_trial *trial, const uint64_t *groups, size_t count,
                            tiffin_status (*hear)(void *context, tf_trial *trial,
                                                  tiffin_error *error),
                            void *context, tiffin_error *error);
+
+/* The bytes that it would take to gather the rows of some groups at once. */
+size_t tf_trial_size(const tf_trial *trial, const uint64_t *groups, size_t count);
+/* The most that a trial gathers at once. */
+size_t tf_trial_budget(const tf_trial *trial);
 
 /* For `hear`: settles every candidate among the exhibits, without moving any. */
 tiffin_status tf_trial_judge(tf_trial *trial, tiffin_error *error);
