@@ -60,9 +60,10 @@ tiffin_status tf_batches_feed(tf_engine *engine, tf_batches *batches, tf_buffer 
 /* Writes a file whole or not at all, in the format of its extension. */
 tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
                                uint64_t *row_count, tiffin_error *error);
-/* The same, but few rows are written on `idle`, which saves the time to start an engine. Whatever
- * makes them may use it too. */
-tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, tf_batches *batches,
-                                     const char *path, uint64_t *row_count, tiffin_error *error);
+/* The same, with more `options` for DuckDB's COPY, each after a comma. Few rows are written on
+ * `idle`, which saves the time to start an engine; whatever makes them may use it too. */
+tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, const char *options,
+                                     tf_batches *batches, const char *path, uint64_t *row_count,
+                                     tiffin_error *error);
 
 #endif

@@ -107,7 +107,7 @@ static tiffin_status name_draft(const char *path, tf_arena *arena, char **whole,
 typedef struct {
     tf_batches base; /* Its schema is borrowed. */
     tf_batches *rest;
-    const char *draft;
+    const char *draft, *options;
     struct ArrowArray early[EARLY_BATCHES_MAX];
     size_t early_count, given;
     bool ended;
@@ -163,19 +163,20 @@ static tiffin_status write_draft(const tf_config *config, tf_engine *idle, draft
     tf_buffer sql = {0};
     tf_buffer_text(&sql, "COPY " TF_BATCHES_TABLE " TO ");
     tf_sql_string(&sql, d->draft);
-    tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false)", options_for(d->draft));
+    tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false%s)", options_for(d->draft), d->options);
     tiffin_status status = tf_batches_feed(own ? own : idle, &d->base, &sql, row_count, error);
     tf_engine_close(own);
     return status;
 }
 
-tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, tf_batches *batches,
-                                     const char *path, uint64_t *row_count, tiffin_error *error)
+tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, const char *options,
+                                     tf_batches *batches, const char *path, uint64_t *row_count,
+                                     tiffin_error *error)
 {
     tf_arena arena = {0};
     char *whole, *draft = NULL;
     tiffin_status status = name_draft(path, &arena, &whole, &draft, error);
-    drafting d = {{batches->schema, next_for_draft}, batches, draft};
+    drafting d = {{batches->schema, next_for_draft}, batches, draft, options};
     if (status == TIFFIN_OK)
         status = write_draft(config, idle, &d, row_count, error);
     for (size_t i = 0; i < d.early_count; i++)
@@ -191,5 +192,5 @@ tiffin_status tf_batches_write_using(const tf_config *config, tf_engine *idle, t
 tiffin_status tf_batches_write(const tf_config *config, tf_batches *batches, const char *path,
                                uint64_t *row_count, tiffin_error *error)
 {
-    return tf_batches_write_using(config, NULL, batches, path, row_count, error);
+    return tf_batches_write_using(config, NULL, "", batches, path, row_count, error);
 }

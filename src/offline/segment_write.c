@@ -7,6 +7,10 @@
 #include "offline/batches.h"
 #include "offline/segment.h"
 
+/* Most features have too many values for a dictionary. Finding that out at DuckDB's own limit,
+ * three times this one, takes a third of the time to write them. */
+#define COPY_OPTIONS ", DICTIONARY_SIZE_LIMIT 8192"
+
 const char *tf_shelf_folder(const tf_config *config, const char *view, tf_arena *arena)
 {
     return tf_arena_printf(arena, "%s/%s.history/%016" PRIx64, config->state_path, config->project,
@@ -79,7 +83,7 @@ tiffin_status tf_segment_write(const tf_shelf *shelf, tf_cursor *rows, tf_arena 
     tf_batches *batches;
     tiffin_status status = tf_batches_of_cursor(rows, picked, count, &batches, error);
     if (status == TIFFIN_OK)
-        status = tf_batches_write_using(shelf->config, shelf->engine, batches, path,
+        status = tf_batches_write_using(shelf->config, shelf->engine, COPY_OPTIONS, batches, path,
                                         &out->row_count, error);
     tf_batches_close(batches);
     return status;
