@@ -32,7 +32,8 @@ def describe_machine() -> str:
         f"{MEMORY / 2**30:.0f} GB. "
         f"Feast {version_of(FEAST.python, 'feast')}, "
         f"DuckDB {version_of(ENGINES_PYTHON, 'duckdb')}, "
-        f"Polars {version_of(ENGINES_PYTHON, 'polars')}, Redis {redis}."
+        f"Polars {version_of(ENGINES_PYTHON, 'polars')}, "
+        f"deltalake {version_of(ENGINES_PYTHON, 'deltalake')}, Redis {redis}."
     )
 
 

@@ -1,5 +1,6 @@
-"""A short answer that stands for a whole training set."""
+"""A short answer that stands for a whole table."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,3 +19,18 @@ def digest(table: Any) -> dict[str, object]:
             if name.startswith("f")
         },
     }
+
+
+def digest_rows(batches: Iterable[Any]) -> dict[str, int]:
+    """Of a view's rows, in any order. The sums tie each value to its row's key and time."""
+    sums = {"rows": 0}
+    for batch in batches:
+        times = batch["event_timestamp"].to_numpy().astype("datetime64[us]").view(np.uint64)
+        keys = batch["id"].to_numpy().view(np.uint64)
+        weights = (keys * np.uint64(0x9E3779B97F4A7C15) + times) * np.uint64(2) + np.uint64(1)
+        sums["rows"] += len(batch)
+        for name in batch.schema.names:
+            if name.startswith("f"):
+                more = int(batch[name].to_numpy().view(np.uint64) @ weights)
+                sums[name] = (sums.get(name, 0) + more) % 2**64
+    return sums
