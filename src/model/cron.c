@@ -48,7 +48,9 @@ static bool take_field(const char **at, int field, uint64_t *bits)
         }
         if (take(at, '/'))
             step = take_value(at, MINUTE);
-        if (from < fields[field].least || to < from || to > fields[field].most || step < 1)
+        if (from < 0 || step < 1)
+            return false;
+        if (from < fields[field].least || to < from || to > fields[field].most)
             return false;
         for (; from <= to; from += step)
             *bits |= UINT64_C(1) << (field == WEEKDAY ? from % 7 : from);

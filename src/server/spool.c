@@ -98,7 +98,7 @@ tiffin_status tf_spool_name(tf_spool *spool, const tf_file_format *format,
 
 bool tf_spool_reserve(tf_spool *spool, uint64_t bytes)
 {
-    if ((spool->bytes += bytes) <= (uint64_t)TF_ALL_UPLOADS_GIB_MAX << 30)
+    if (atomic_fetch_add(&spool->bytes, bytes) + bytes <= (uint64_t)TF_ALL_UPLOADS_GIB_MAX << 30)
         return true;
     tf_spool_release(spool, bytes);
     return false;
