@@ -27,7 +27,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/DuckDB.cmake)
 
 # The library's objects are a target of their own, so that tests can reach hidden functions.
-set(layers base model plan registry online offline ops)
+set(layers base model plan registry online offline ops stream)
 list(TRANSFORM layers REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns} src/base/*.cpp)
 add_library(tiffin_core OBJECT ${core_sources})

@@ -320,6 +320,7 @@ TIFFIN_API void tiffin_store_set_runner(tiffin_store *store, tiffin_runner runne
 TIFFIN_API tiffin_status tiffin_worker_serve(int socket, tiffin_runner runner, tiffin_error *error);
 
 #include "tiffin/history.h"
+#include "tiffin/stream.h"
 
 #ifdef __cplusplus
 }

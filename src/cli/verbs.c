@@ -12,7 +12,7 @@ extern const tf_command tf_init_command, tf_plan_command, tf_apply_command, tf_h
     tf_version_command, tf_help_command, tf_serve_command, tf_tokens_command, tf_ingest_command,
     tf_schema_command, tf_new_version_command, tf_log_command, tf_retrieve_command,
     tf_revert_command, tf_erase_command, tf_purge_command, tf_gc_command, tf_jobs_command,
-    tf_schedule_command;
+    tf_schedule_command, tf_stream_command, tf_set_aside_command;
 
 const tf_command *const tf_verbs[] = {
     &tf_init_command,
@@ -24,6 +24,8 @@ const tf_command *const tf_verbs[] = {
     &tf_online_command,
     &tf_serve_command,
     &tf_tokens_command,
+    &tf_stream_command,
+    &tf_set_aside_command,
     /* The history that views own. */
     &tf_ingest_command,
     &tf_schema_command,
@@ -73,7 +75,7 @@ static const struct {
     {"serve_offline", "Run `get-historical-features` where the files are."},
     {"serve_registry", "`tiffin registry-dump` prints the registry as JSON."},
     {"serve_transformations", "`tiffin serve` runs on-demand views itself."},
-    {"stream-feature-views", "Give a feature view a push source, and push the stream's rows."},
+    {"stream-feature-views", "Give a feature view a Kafka source, and run `tiffin stream`."},
     {"ui", "Browse with `tiffin feature-views list` and `describe`."},
     {"validate", "Logged features are Parquet files, which any validator can read."},
     {"validation-references", "Logged features are Parquet files, which any validator can read."},

@@ -9,6 +9,7 @@
 #include "ops/load.h"
 #include "ops/repair.h"
 #include "registry/jobs.h"
+#include "registry/stream.h"
 
 typedef struct {
     tf_erasure base;
@@ -272,6 +273,7 @@ static tiffin_status erase(void *context, tiffin_error *error)
     TF_TRY(tf_erase_from_logs(erasure, error));
     for (size_t i = 0; i < e->key_count; i++)
         TF_TRY(tf_jobs_forget(store->registry, erasure->keys[i], error));
+    TF_TRY(tf_set_aside_forget(store->registry, erasure->keys, e->key_count, error));
     TF_TRY(tf_registry_exports(store->registry, &exports, error));
     for (size_t i = 0; i < json_array_size(exports); i++)
         TF_TRY(tf_erase_name_files(

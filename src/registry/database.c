@@ -39,6 +39,10 @@ static const char tables[] =
     "CREATE TABLE log_folders(project TEXT, path TEXT, PRIMARY KEY(project, path)) WITHOUT ROWID;"
     "CREATE TABLE jobs(project TEXT, id INTEGER PRIMARY KEY, running INTEGER, record TEXT);"
     "CREATE TABLE tasks(project TEXT, name TEXT, record TEXT, PRIMARY KEY(project, name));"
+    "CREATE TABLE offsets(project TEXT, source TEXT, topic TEXT, part INTEGER, next INTEGER,"
+    "  PRIMARY KEY(project, source, topic, part)) WITHOUT ROWID;"
+    "CREATE TABLE set_aside(id INTEGER PRIMARY KEY, project TEXT, source TEXT, topic TEXT,"
+    "  part INTEGER, offset INTEGER, time INTEGER, reason TEXT, key BLOB, message BLOB);"
     "PRAGMA user_version = 1";
 
 void tf_transaction_check(tf_transaction *t, tiffin_status status)

@@ -63,6 +63,8 @@ tiffin_status tf_registry_make_folder(const tf_registry *registry, tiffin_error 
 
 /* Takes `count` arrivals from the registry's clock, and gives the first. */
 uint64_t tf_clock_take(tf_transaction *t, uint64_t count);
+/* The work of tf_tail_append. */
+void tf_tail_add(tf_transaction *t, tf_tail_entry *entries, size_t count, uint64_t settled);
 /* Tells every reader that the catalog has changed. The transaction must be TF_TO_DEFINE. */
 void tf_registry_raise_revision(tf_transaction *t);
 void tf_ledger_add_commit(tf_transaction *t, const char *view, tf_commit_entry *commit);

@@ -9,18 +9,23 @@ static void settle(tf_transaction *t, uint64_t through)
                (int64_t)through);
 }
 
+void tf_tail_add(tf_transaction *t, tf_tail_entry *entries, size_t count, uint64_t settled)
+{
+    for (tf_tail_entry *entry = entries; entry < entries + count; entry++) {
+        entry->arrival = tf_clock_take(t, entry->row_count);
+        tf_execute(t, "INSERT INTO tail VALUES (?2, ?1, ?3, ?4, ?5)", "isib",
+                   (int64_t)entry->arrival, entry->view, (int64_t)entry->row_count, entry->rows);
+        if (entry->pending)
+            tf_execute(t, "INSERT INTO pending VALUES (?1, ?2)", "i", (int64_t)entry->arrival);
+    }
+    settle(t, settled);
+}
+
 tiffin_status tf_tail_append(tf_registry *registry, tf_tail_entry *entries, size_t count,
                              uint64_t settled, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
-    for (tf_tail_entry *entry = entries; entry < entries + count; entry++) {
-        entry->arrival = tf_clock_take(&t, entry->row_count);
-        tf_execute(&t, "INSERT INTO tail VALUES (?2, ?1, ?3, ?4, ?5)", "isib",
-                   (int64_t)entry->arrival, entry->view, (int64_t)entry->row_count, entry->rows);
-        if (entry->pending)
-            tf_execute(&t, "INSERT INTO pending VALUES (?1, ?2)", "i", (int64_t)entry->arrival);
-    }
-    settle(&t, settled);
+    tf_tail_add(&t, entries, count, settled);
     return tf_transaction_end(&t);
 }
 
