@@ -94,3 +94,17 @@ tiffin_status tf_cli_fail(tiffin_error *error, tiffin_status status, const char 
     va_end(arguments);
     return error->status = status;
 }
+
+tiffin_status tf_flag_number(tf_call *call, const char *flag, long least, long most, long *out,
+                             tiffin_error *error)
+{
+    const char *text = tf_flag_value(call, flag);
+    if (!text)
+        return TIFFIN_OK;
+    char *end;
+    *out = strtol(text, &end, 10);
+    if (end == text || *end || *out < least || *out > most)
+        return tf_misuse(call, error, "--%s takes a whole number from %ld to %ld, not \"%s\"", flag,
+                         least, most, text);
+    return TIFFIN_OK;
+}

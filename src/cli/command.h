@@ -61,6 +61,10 @@ const char *tf_flag_value(const tf_call *call, const char *name);
 /* Fills `values`, which has room for call->setting_count, and returns how many there are. */
 size_t tf_flag_values(const tf_call *call, const char *name, const char **values);
 
+/* Where the flag is not given, `out` stays as it is. */
+tiffin_status tf_flag_number(tf_call *call, const char *flag, long least, long most, long *out,
+                             tiffin_error *error);
+
 /* Reads `text`, which the user gave as `what`, into `storage` and points `out` at it. With no
  * text, `out` is NULL. */
 tiffin_status tf_time_argument(tf_call *call, const char *what, const char *text,

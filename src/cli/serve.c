@@ -2,31 +2,15 @@
 #include "cli/command.h"
 #include "server/server.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-/* Where the flag is not given, `out` stays as it is. */
-static tiffin_status read_number(tf_call *call, const char *flag, long least, long most, long *out,
-                                 tiffin_error *error)
-{
-    const char *text = tf_flag_value(call, flag);
-    if (!text)
-        return TIFFIN_OK;
-    char *end;
-    *out = strtol(text, &end, 10);
-    if (end == text || *end || *out < least || *out > most)
-        return tf_misuse(call, error, "--%s takes a whole number from %ld to %ld, not \"%s\"", flag,
-                         least, most, text);
-    return TIFFIN_OK;
-}
 
 static tiffin_status read_numbers(tf_call *call, tf_server_options *options, tiffin_error *error)
 {
     long port = 6566, workers = -1, connections = 1000, idle = 30;
-    if (read_number(call, "port", 0, 65535, &port, error) != TIFFIN_OK ||
-        read_number(call, "workers", -1, 1024, &workers, error) != TIFFIN_OK ||
-        read_number(call, "worker-connections", 1, 1000000, &connections, error) != TIFFIN_OK ||
-        read_number(call, "keep-alive-timeout", 1, 86400, &idle, error) != TIFFIN_OK)
+    if (tf_flag_number(call, "port", 0, 65535, &port, error) != TIFFIN_OK ||
+        tf_flag_number(call, "workers", -1, 1024, &workers, error) != TIFFIN_OK ||
+        tf_flag_number(call, "worker-connections", 1, 1000000, &connections, error) != TIFFIN_OK ||
+        tf_flag_number(call, "keep-alive-timeout", 1, 86400, &idle, error) != TIFFIN_OK)
         return error->status;
     options->port = (unsigned)port;
     options->loop_count = workers > 0 ? (size_t)workers : 0;

@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 /* One source, which has a thread to itself. */
 typedef struct {
@@ -122,7 +121,8 @@ static tiffin_status run_stream(tf_call *call, tiffin_error *error)
         status = tiffin_stream_open(call->store, &options, &streams[i], error);
     }
     if (status == TIFFIN_OK && port >= 0)
-        status = tf_stream_metrics_start(&metrics, host ? host : "127.0.0.1", (unsigned)port, error);
+        status =
+            tf_stream_metrics_start(&metrics, host ? host : "127.0.0.1", (unsigned)port, error);
     if (status == TIFFIN_OK)
         status = read_all(call, streams, count, error);
     tf_stream_metrics_stop(&metrics);
@@ -171,7 +171,8 @@ static tiffin_status run_set_aside(tf_call *call, tiffin_error *error)
     json_auto_t *messages = tf_must(json_array());
     for (int64_t after = 0, before = -1; after > before;) {
         char *reply;
-        if (tiffin_stream_set_aside(call->store, source, before = after, &reply, error) != TIFFIN_OK)
+        if (tiffin_stream_set_aside(call->store, source, before = after, &reply, error) !=
+            TIFFIN_OK)
             return error->status;
         json_auto_t *page = tf_json_take(reply);
         json_array_extend(messages, page);

@@ -110,11 +110,10 @@ tiffin_status tf_stream_metrics_start(tf_stream_metrics *metrics, const char *ho
     if (tf_address_resolve(host, port, &address, error) != TIFFIN_OK ||
         tf_listener_open(&listener, &address, error) != TIFFIN_OK)
         return error->status;
-    metrics->daemon =
-        MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, metrics,
-                         MHD_OPTION_LISTEN_SOCKET, listener.socket, MHD_OPTION_CONNECTION_LIMIT,
-                         CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
-                         MHD_OPTION_END);
+    metrics->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+                                       answer, metrics, MHD_OPTION_LISTEN_SOCKET, listener.socket,
+                                       MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (!metrics->daemon)
         return tf_cli_fail(error, TIFFIN_IO, "cannot serve metrics on %s", listener.url);
     printf("Metrics are at %s/metrics\n", listener.url);

@@ -99,10 +99,11 @@ tiffin_status tf_set_aside_list(tf_registry *registry, const char *source, int64
     for (const char *comma = ""; json->size < PAGE_BYTES && tf_query_row(&t); comma = ",") {
         char time[TF_TIME_TEXT_SIZE];
         tf_time_format(tf_query_integer(&t, 3), time);
-        tf_buffer_printf(
-            json,
-            "%s{\"id\":%" PRId64 ",\"partition\":%" PRId64 ",\"offset\":%" PRId64 ",\"time\":\"%s\"",
-            comma, tf_query_integer(&t, 0), tf_query_integer(&t, 1), tf_query_integer(&t, 2), time);
+        tf_buffer_printf(json,
+                         "%s{\"id\":%" PRId64 ",\"partition\":%" PRId64 ",\"offset\":%" PRId64
+                         ",\"time\":\"%s\"",
+                         comma, tf_query_integer(&t, 0), tf_query_integer(&t, 1),
+                         tf_query_integer(&t, 2), time);
         for (size_t i = 0; i < TF_COUNT(texts); i++)
             write_bytes(json, texts[i], tf_query_text(&t, 4 + (int)i));
         tf_buffer_char(json, '}');

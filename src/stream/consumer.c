@@ -159,9 +159,9 @@ tiffin_status tf_consumer_open(tf_consumer *consumer, json_t *source, tiffin_err
     rdkafka.poll_set_consumer(c->client);
     rd_kafka_resp_err_t code = rdkafka.subscribe(c->client, topics);
     rdkafka.topic_partition_list_destroy(topics);
-    return code == 0 ? TIFFIN_OK
-                     : tf_invalid(error, "cannot subscribe to '%s': %s", c->topic,
-                                  rdkafka.err2str(code));
+    return code == 0
+               ? TIFFIN_OK
+               : tf_invalid(error, "cannot subscribe to '%s': %s", c->topic, rdkafka.err2str(code));
 }
 
 void tf_consumer_close(tf_consumer *consumer)
@@ -211,8 +211,8 @@ static tiffin_status skip_gap(tf_consumer *c, int32_t number, tf_partition *p,
 {
     int64_t low, high;
     c->is_adrift = true;
-    if (p->next == TF_NO_OFFSET || rdkafka.query_watermark_offsets(c->client, c->topic, number,
-                                                                   &low, &high, BROKER_WAIT_MS))
+    if (p->next == TF_NO_OFFSET ||
+        rdkafka.query_watermark_offsets(c->client, c->topic, number, &low, &high, BROKER_WAIT_MS))
         return TIFFIN_OK;
     if (p->next > high)
         return tf_invalid(error,
@@ -223,8 +223,8 @@ static tiffin_status skip_gap(tf_consumer *c, int32_t number, tf_partition *p,
         return TIFFIN_OK;
     tf_message gap = {number, p->next,
                       .reason = tf_arena_printf(arena,
-                                                "the broker deleted offsets %" PRId64
-                                                " to %" PRId64 " before they were read",
+                                                "the broker deleted offsets %" PRId64 " to %" PRId64
+                                                " before they were read",
                                                 p->next, low - 1)};
     p->next = low;
     TF_PUSH(&batch->messages, gap);

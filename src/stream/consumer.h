@@ -25,8 +25,8 @@ typedef struct {
     rd_kafka_t *client;
     tf_buffer partitions; /* tf_partitions, by number. */
     bool has_assignment;
-    bool is_adrift;      /* The client is not where the registry is, and must be opened again. */
-    bool has_rebalanced; /* During this poll. */
+    bool is_adrift;       /* The client is not where the registry is, and must be opened again. */
+    bool has_rebalanced;  /* During this poll. */
     tiffin_error failure; /* Of a callback. */
     tiffin_time told_group;
 } tf_consumer;

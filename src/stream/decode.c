@@ -160,9 +160,10 @@ static tiffin_status make_chunk(decoding *d, target *t, tiffin_error *error)
     if (columns == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < t->shape.count; i++)
-        columns[i] =
-            tf_column_of_values(&(tiffin_column){t->shape.fields[i].name, t->values + i * d->count});
-    TF_TRY(tf_chunk_convert(&t->shape, columns, NULL, d->count, scratch, &t->chunk, &unused, error));
+        columns[i] = tf_column_of_values(
+            &(tiffin_column){t->shape.fields[i].name, t->values + i * d->count});
+    TF_TRY(
+        tf_chunk_convert(&t->shape, columns, NULL, d->count, scratch, &t->chunk, &unused, error));
     TF_TRY(tf_chunk_hide_erased(&t->chunk, &t->shape, scratch, error));
     return hide_blamed(d, t, error);
 }

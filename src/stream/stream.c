@@ -213,7 +213,8 @@ tiffin_status tiffin_stream_open(tiffin_store *store, const tiffin_stream_option
     tiffin_stream *s = malloc(sizeof *s);
     if (s == NULL)
         return tf_no_memory(error);
-    *s = (tiffin_stream){store, *options, {store->registry, &s->options}, .folding.started = tf_now()};
+    *s = (tiffin_stream){
+        store, *options, {store->registry, &s->options}, .folding.started = tf_now()};
     tiffin_status status = name_source(s, open_stream(s, error), error);
     if (status == TIFFIN_OK)
         *out = s;
