@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -150,3 +151,66 @@ def start_redis(tmp_path_factory, unavailable):
 @pytest.fixture
 def redis(start_redis):
     return start_redis()
+
+
+class KafkaBroker:
+    """A real broker on loopback. At `sasl_address` it wants the user "reader" and `password`."""
+
+    password = "open-sesame-4711"
+
+    def __init__(self, folder):
+        from confluent_kafka import Producer
+        from confluent_kafka.admin import AdminClient
+
+        # Ports below those that the system hands out, since the broker takes long to bind them.
+        port = next(port for port in range(19092, 30000, 3) if self.are_free(port, port + 2))
+        self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{port + 2}"
+        properties = [
+            f"listeners=PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{port + 1},"
+            f"SASL_PLAINTEXT://{self.sasl_address}",
+            "sasl.enabled.mechanisms=PLAIN",
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security."
+            f'plain.PlainLoginModule required user_reader="{self.password}";',
+        ]
+        self.log = folder / "log"
+        with self.log.open("w") as log:
+            command = [ROOT / "scripts" / "kafka-broker", folder, str(port), *properties]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        client = {"bootstrap.servers": self.address, "reconnect.backoff.max.ms": 200, "log_level": 0}
+        self.admin, self.producer = AdminClient(client), Producer(client)
+
+    @staticmethod
+    def are_free(first, last):
+        try:
+            for port in range(first, last + 1):
+                socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            return False
+        return True
+
+    def create_topic(self, name, partitions=4):
+        from confluent_kafka.admin import NewTopic
+
+        created = self.admin.create_topics([NewTopic(name, partitions)], request_timeout=120)[name]
+        while not created.done():
+            assert self.process.poll() is None, self.log.read_text()
+            time.sleep(0.02)
+        created.result()
+        while name not in self.admin.list_topics(timeout=30).topics:
+            time.sleep(0.02)
+
+    def stop(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory, unavailable):
+    if not (ROOT / "build" / "peers" / "kafka").is_dir():
+        unavailable("Kafka is not installed; run scripts/install-peers")
+    broker = KafkaBroker(tmp_path_factory.mktemp("kafka"))
+    try:
+        broker.create_topic("ready")
+        yield broker
+    finally:
+        broker.stop()

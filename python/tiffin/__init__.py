@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from tiffin.aggregation import Aggregation
 from tiffin.commit import Commit
-from tiffin.data_source import FileSource, PushMode, PushSource, RequestSource
+from tiffin.data_format import JsonFormat
+from tiffin.data_source import FileSource, KafkaSource, PushMode, PushSource, RequestSource
 from tiffin.entity import Entity
 from tiffin.feature_logging import FileLoggingDestination, LoggingConfig
 from tiffin.feature_service import FeatureService
@@ -53,6 +54,8 @@ __all__ = [
     "Project",
     "PushMode",
     "PushSource",
+    "JsonFormat",
+    "KafkaSource",
     "Query",
     "RepoConfig",
     "RequestSource",

@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import os
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Literal
 
 from tiffin._definition import Definition, JsonObject, Tags, given, picked
-from tiffin.data_format import FileFormat
+from tiffin.data_format import FileFormat, JsonFormat
 from tiffin.errors import InvalidError
 from tiffin.field import Field
 from tiffin.types import _as_type
@@ -27,7 +28,7 @@ class PushMode(enum.Enum):
 
 
 class DataSource(Definition):
-    """The base of the three kinds of source."""
+    """The base of every kind of source."""
 
     _kind = "data_sources"
 
@@ -36,6 +37,14 @@ class DataSource(Definition):
         if data.get("type") == "push":
             batch_source = store.get_data_source(data["batch_source"])
             return PushSource(**picked(data), batch_source=batch_source)
+        if data.get("type") == "kafka":
+            earlier = data.get("batch_source")
+            return KafkaSource(
+                **picked(data, "topic", *KafkaSource._OPTIONS),
+                kafka_bootstrap_servers=data["bootstrap_servers"],
+                batch_source=store.get_data_source(earlier) if earlier else None,
+                schema=[Field._from_json(field) for field in data.get("schema", [])],
+            )
         if data.get("type") == "request":
             schema = [Field._from_json(field) for field in data["schema"]]
             return RequestSource(**picked(data), schema=schema)
@@ -138,6 +147,67 @@ class PushSource(DataSource):
     def _to_json(self) -> JsonObject:
         batch_source = given(batch_source=self.batch_source and self.batch_source.name)
         return {**super()._to_json(), "type": "push", **batch_source}
+
+
+class KafkaSource(DataSource):
+    """JSON messages in a topic, which `tiffin stream` reads, on top of those in `batch_source`.
+
+    `settings` go to librdkafka; write a secret as "${VARIABLE}". `bootstrap_servers` is the old
+    name of `kafka_bootstrap_servers`. `watermark_delay_threshold` changes nothing: an event counts
+    however late it is.
+    """
+
+    _OPTIONS = ("timestamp_field", "created_timestamp_column", "field_mapping", "settings")
+
+    def __init__(
+        self,
+        *,
+        name: str,
+        timestamp_field: str,
+        topic: str,
+        kafka_bootstrap_servers: str | None = None,
+        message_format: JsonFormat | None = None,
+        created_timestamp_column: str | None = "",
+        field_mapping: Mapping[str, str] | None = None,
+        batch_source: DataSource | None = None,
+        schema: Sequence[Field] | None = None,
+        settings: Mapping[str, str] | None = None,
+        description: str | None = "",
+        tags: Tags | None = None,
+        owner: str | None = "",
+        attrs: Mapping[str, str] | None = None,
+        bootstrap_servers: str | None = None,
+        watermark_delay_threshold: timedelta | None = None,
+    ) -> None:
+        super().__init__(name, description, owner, tags, attrs)
+        if message_format is not None and not isinstance(message_format, JsonFormat):
+            raise self._refuse("that message_format", "send JSON, and give JsonFormat")
+        if batch_source is not None and not isinstance(batch_source, FileSource):
+            raise TypeError(f"KafkaSource {name!r}: batch_source must be a FileSource")
+        if message_format and not schema and not batch_source:
+            schema = message_format._fields()
+        self.kafka_bootstrap_servers = kafka_bootstrap_servers or bootstrap_servers or ""
+        self.topic = topic
+        self.timestamp_field = timestamp_field
+        self.created_timestamp_column = created_timestamp_column or ""
+        self.field_mapping = dict(field_mapping or {})
+        self.batch_source = batch_source
+        self.schema = self._list_of("schema", schema, Field)
+        self.settings = dict(settings or {})
+
+    def _dependencies(self) -> Sequence[Definition]:
+        return [self.batch_source] if self.batch_source else []
+
+    def _to_json(self) -> JsonObject:
+        return {
+            **super()._to_json(),
+            "type": "kafka",
+            "topic": self.topic,
+            **given(bootstrap_servers=self.kafka_bootstrap_servers),
+            **given(batch_source=self.batch_source and self.batch_source.name),
+            **given(schema=[field._to_json() for field in self.schema]),
+            **given(**{option: getattr(self, option) for option in self._OPTIONS}),
+        }
 
 
 class RequestSource(DataSource):

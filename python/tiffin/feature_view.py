@@ -10,7 +10,7 @@ from tiffin._definition import Definition, JsonObject, Tags, given, picked, seco
 from tiffin._view_history import ViewHistory
 from tiffin.aggregation import Aggregation
 from tiffin.base_feature_view import BaseFeatureView
-from tiffin.data_source import DataSource, FileSource, PushSource
+from tiffin.data_source import DataSource, FileSource, KafkaSource, PushSource
 from tiffin.entity import Entity
 from tiffin.errors import InvalidError
 from tiffin.field import Field
@@ -118,9 +118,9 @@ class FeatureView(BaseFeatureView, ViewHistory):
                 "a view as its source, nor sink_source",
                 "use FileSource(columns=...) or an on-demand view to compute features",
             )
-        if source is not None and not isinstance(source, (FileSource, PushSource)):
+        if source is not None and not isinstance(source, (FileSource, PushSource, KafkaSource)):
             raise self._refuse(
-                f"a {type(source).__name__} as its source", "use a FileSource or a PushSource"
+                f"a {type(source).__name__} as its source", "use a FileSource, a PushSource or a KafkaSource"
             )
         for extra in filter(None, (stream_source, batch_source)):
             if extra not in (source, getattr(source, "batch_source", None)):
@@ -159,12 +159,14 @@ class FeatureView(BaseFeatureView, ViewHistory):
         return fields
 
     @property
-    def stream_source(self) -> PushSource | None:
-        return self.source if isinstance(self.source, PushSource) else None
+    def stream_source(self) -> PushSource | KafkaSource | None:
+        return self.source if isinstance(self.source, (PushSource, KafkaSource)) else None
 
     @property
     def batch_source(self) -> FileSource | None:
-        return self.source.batch_source if isinstance(self.source, PushSource) else self.source
+        if isinstance(self.source, (PushSource, KafkaSource)):
+            return self.source.batch_source
+        return self.source
 
     # ---- Queries. `filter` and `join` are short for the same on `select_all()`.
 

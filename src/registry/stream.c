@@ -167,7 +167,7 @@ tiffin_status tf_set_aside_forget(tf_registry *registry, const char *const *word
     for (size_t i = 0; i < TF_LENGTH(&ids, int64_t); i++)
         tf_execute(&t,
                    "UPDATE set_aside SET key = NULL, message = NULL, "
-                   "reason = 'removed, since it held an erased key' WHERE project = ?1 AND id = ?2",
+                   "reason = '" TF_HELD_ERASED_KEY "' WHERE project = ?1 AND id = ?2",
                    "i", TF_ITEMS(&ids, int64_t)[i]);
     tf_buffer_free(&ids);
     return tf_transaction_end(&t);

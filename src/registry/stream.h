@@ -6,6 +6,8 @@
 
 enum { TF_NO_OFFSET = -1 };
 
+#define TF_HELD_ERASED_KEY "removed, since it held an erased key"
+
 /* A step through a partition. An offset is that of the next message to read. */
 typedef struct {
     int32_t partition;

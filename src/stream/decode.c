@@ -29,6 +29,7 @@ typedef struct {
     tf_message *messages;
     size_t count;
     tf_arena *arena;
+    bool *erased; /* Whether each is about an erased entity. */
 } decoding;
 
 /* ---- The views ---- */
@@ -165,6 +166,8 @@ static tiffin_status make_chunk(decoding *d, target *t, tiffin_error *error)
     TF_TRY(
         tf_chunk_convert(&t->shape, columns, NULL, d->count, scratch, &t->chunk, &unused, error));
     TF_TRY(tf_chunk_hide_erased(&t->chunk, &t->shape, scratch, error));
+    for (size_t row = 0; row < d->count; row++)
+        d->erased[row] |= tf_chunk_hides(&t->chunk, row);
     return hide_blamed(d, t, error);
 }
 
@@ -201,6 +204,8 @@ static tiffin_status decode_some(decoding *d, tf_buffer *entries, tiffin_error *
     target *views = d->decoder->views, *end = views + d->decoder->view_count;
     tf_arena *scratch = &d->decoder->scratch;
     tf_arena_reset(scratch);
+    if ((d->erased = TF_NEW(scratch, bool, d->count)) == NULL)
+        return tf_no_memory(error);
     for (target *t = views; t < end; t++)
         if ((t->values = TF_NEW(scratch, tiffin_value, t->shape.count * d->count)) == NULL)
             return tf_no_memory(error);
@@ -213,6 +218,9 @@ static tiffin_status decode_some(decoding *d, tf_buffer *entries, tiffin_error *
     }
     for (target *t = views; t < end; t++)
         TF_TRY(add_entry(d, t, entries, error));
+    for (tf_message *m = d->messages; m < d->messages + d->count; m++)
+        if (m->reason != NULL && d->erased[m - d->messages])
+            *m = (tf_message){m->partition, m->offset, .reason = TF_HELD_ERASED_KEY};
     return TIFFIN_OK;
 }
 

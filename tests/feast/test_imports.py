@@ -59,8 +59,8 @@ def test_deep_paths_and_old_spellings(write, applied):
     ("module", "use", "way_out"),
     [
         ("feast", "BigQuerySource(table='t')", "export the table to Parquet"),
-        ("feast", "KafkaSource(name='k')", "PushSource"),
-        ("feast", "StreamFeatureView(name='s')", "PushSource"),
+        ("feast", "KinesisSource(name='k')", "PushSource"),
+        ("feast", "StreamFeatureView(name='s')", "KafkaSource"),
         ("feast.stream_feature_view", "stream_feature_view(entities=[])", "PushSource"),
         ("feast.infra.offline_stores.file_source", "SavedDatasetFileStorage('x')", "to_parquet"),
         ("feast.permissions.permission", "Permission(name='p')", "tokens"),

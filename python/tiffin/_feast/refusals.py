@@ -12,9 +12,9 @@ from tiffin.errors import TiffinError, UnsupportedError
 
 # The first pattern that is found in a name gives its way out.
 _WAYS_OUT = {
-    "^(Kafka|Kinesis)|stream_?(feature|format|processor)|^(Avro|Json|Proto)Format": (
-        "have the stream's consumer push its rows to a PushSource"
-    ),
+    "^Kinesis": "have the stream's consumer push its rows to a PushSource",
+    "^(Avro|Proto)Format|stream_?format": "send JSON, and use JsonFormat",
+    "stream_?(feature|processor)": "give a FeatureView a KafkaSource, and run `tiffin stream`",
     "saved_?dataset|validation_?reference|profiler": (
         "save a training set with get_historical_features(...).to_parquet(path)"
     ),
