@@ -77,6 +77,19 @@ def redis(folder: Path, core: int | None = None) -> Iterator[Redis]:
         yield Redis(port)
 
 
+@contextmanager
+def kafka(folder: Path) -> Iterator[str]:
+    """Gives the broker's address."""
+    port, controller = _free_port(), f"127.0.0.1:{_free_port()}"
+    properties = (
+        f"listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://{controller}",
+        f"controller.quorum.voters=1@{controller}",
+    )
+    command = [str(ROOT / "scripts" / "kafka-broker"), str(folder), str(port), *properties]
+    with _listening(command, folder, port):
+        yield f"127.0.0.1:{port}"
+
+
 def _await_replies(wrk: subprocess.Popen[str], connections: int) -> None:
     """wrk writes two lines and a request on each connection. Any further write follows a reply."""
     while wrk.poll() is None:

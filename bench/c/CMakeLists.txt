@@ -6,4 +6,8 @@ target_link_libraries(bench_read_files PRIVATE ${duckdb_found_library})
 add_executable(bench_read_vector read_vector.c)
 target_link_libraries(bench_read_vector PRIVATE tiffin tiffin_dependencies)
 
-add_custom_target(bench_programs DEPENDS bench_read_files bench_read_vector tiffin_program)
+pkg_check_modules(rdkafka REQUIRED QUIET IMPORTED_TARGET rdkafka jansson)
+add_executable(bench_consume_topic consume_topic.c)
+target_link_libraries(bench_consume_topic PRIVATE PkgConfig::rdkafka)
+
+add_custom_target(bench_programs DEPENDS bench_consume_topic bench_read_files bench_read_vector tiffin_program)

@@ -4,4 +4,4 @@ To add a group, write a module with a docstring and `run(setting) -> Iterator[Ro
 below.
 """
 
-NAMES = ("training", "ingest", "materialize", "reads", "listing", "serving")
+NAMES = ("training", "ingest", "materialize", "reads", "listing", "serving", "stream")

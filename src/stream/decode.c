@@ -188,7 +188,8 @@ static tiffin_status check_chunk(decoding *d, const target *t, tiffin_error *err
 
 static tiffin_status add_entry(decoding *d, target *t, tf_buffer *entries, tiffin_error *error)
 {
-    tf_tail_entry entry = {t->shape.view->name, .pending = t->shape.view->online};
+    const tf_view *view = t->shape.view;
+    tf_tail_entry entry = {view->name, .pending = view->online || view->feeds_windows};
     TF_TRY(hide_blamed(d, t, error));
     TF_TRY(tf_tail_encode(&t->shape, &t->chunk, &d->decoder->scratch, &entry.rows, &entry.row_count,
                           error));
