@@ -200,7 +200,8 @@ class KafkaBroker:
             time.sleep(0.02)
 
     def stop(self):
-        os.killpg(self.process.pid, signal.SIGKILL)
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
 

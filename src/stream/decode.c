@@ -51,6 +51,7 @@ static spelling spell(json_t *source, const tf_shape *shape, size_t field)
 static tiffin_status add_view(tf_decoder *d, const tf_view *view, tiffin_error *error)
 {
     target *t = &d->views[d->view_count++];
+    TF_TRY(tf_view_takes_rows(view, error));
     TF_TRY(tf_shape_new(view, NULL, view->feature_count, &d->arena, &t->shape, error));
     TF_TRY(tf_checks_new(&t->shape, true, &d->arena, &t->checks, error));
     if ((t->spellings = TF_NEW(&d->arena, spelling, t->shape.count)) == NULL)
