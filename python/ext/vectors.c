@@ -32,7 +32,7 @@ static bool update_names(tf_reader *reader, const tiffin_vectors *result)
     return names != NULL;
 }
 
-static bool run(vectors_object *self, PyObject *entity_rows, PyObject *time)
+static bool run(vectors_object *self, PyObject *entity_rows, PyObject *time, PyObject *passed_rows)
 {
     tf_reader *reader = self->reader;
     tiffin_time space;
@@ -41,10 +41,17 @@ static bool run(vectors_object *self, PyObject *entity_rows, PyObject *time)
     if (rows == NULL || !tf_time_from_python(time, &space, &at) ||
         !tf_rows_from_python(entity_rows, &reader->request, rows))
         return false;
+    tiffin_rows *passed = NULL;
+    if (passed_rows != Py_None) {
+        passed = tf_scratch_take(&reader->request, 1, sizeof *passed);
+        if (passed == NULL || !tf_rows_from_python(passed_rows, &reader->request, passed))
+            return false;
+    }
     const tiffin_vectors *result;
     tiffin_error error;
     tiffin_status status;
-    TF_UNLOCKED(status = tiffin_lookup_run(reader->lookup, rows, at, &result, &error));
+    TF_UNLOCKED(status =
+                    tiffin_lookup_run_passing(reader->lookup, rows, passed, at, &result, &error));
     if (!tf_check(status, &error))
         return false;
     self->result = result;
@@ -55,8 +62,6 @@ PyObject *tf_store_read(PyObject *self, PyObject *const *arguments, Py_ssize_t c
 {
     if (count != 5)
         return PyErr_Format(PyExc_TypeError, "read takes 5 arguments, not %zd", count);
-    if (arguments[4] != Py_None)
-        return PyErr_Format(PyExc_NotImplementedError, "passed features are not supported");
     int full_names = PyObject_IsTrue(arguments[2]);
     if (full_names < 0)
         return NULL;
@@ -66,7 +71,7 @@ PyObject *tf_store_read(PyObject *self, PyObject *const *arguments, Py_ssize_t c
     vectors->store = Py_NewRef(self);
     vectors->reader =
         tf_reader_take((tf_store_object *)self, arguments[0], full_names, &vectors->pool);
-    if (vectors->reader != NULL && run(vectors, arguments[1], arguments[3]))
+    if (vectors->reader != NULL && run(vectors, arguments[1], arguments[3], arguments[4]))
         return (PyObject *)vectors;
     Py_DECREF((PyObject *)vectors);
     return NULL;
