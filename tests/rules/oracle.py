@@ -124,15 +124,18 @@ class Node:
     prefix: str = ""
     keeps: object = None
     children: tuple = ()
+    is_root: bool = False
 
     def row(self, parent, time, loaded_until):
-        """Its keys and its values. A miss has its keys still, unless a filter refuses it."""
+        """Its keys and its values, or nothing. The root has its keys even where it misses."""
         keys = {key: parent.get(column) for key, column in self.on.items()}
         if isinstance(self.view, WindowView):
             row = keys | self.view.values(keys, time)
         else:
             winner = None if time is None else self.view.winner(keys, loaded_until or time)
             row = keys | self.view.values(winner, time)
+            if not self.is_root and not self.view.is_fresh(winner, time):
+                return {}
         return row if self.keeps is None or self.keeps(row) else {}
 
     def vector(self, parent, time, loaded_until=None, prefix=""):

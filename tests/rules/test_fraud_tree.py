@@ -136,16 +136,21 @@ def test_training_gives_what_serving_does(repo):
 
 def test_the_star_form_needs_all_four_keys(served):
     v = views_in(served)
-    keys = ["merchant_id", "account_id", "issuer_id"]
-    wide = FeatureView(
-        name="wide", entities=["cc_num"], source=v.activity.batch_source, online=False
-    )
-    star = wide.select([]).join(v.activity.select(["spent_15m"])).join(v.accounts)
-    service = deployed(served, star.join(v.issuers.select(["risk"])).join(v.merchants))
-    entry = ENTRY | {"account_id": 100, "issuer_id": 2}
-    expected = {"spent_15m": 6.0, "balance": 10, "risk": 0.5, "category": "food"}
-    assert service.get_feature_vector(entry, at=NOW) == expected
-    for key in ["cc_num", *keys]:
+    star = v.transactions.join(v.activity).join(v.accounts)
+    star = star.join(v.issuers.select(["risk"]), prefix="issuer_").join(v.merchants)
+    service = deployed(served, star)
+    entry = ENTRY | {"account_id": 100, "issuer_id": 1}
+    assert service.get_feature_vector(entry, at=NOW) == {
+        "merchant_id": 7,
+        "spent_15m": 6.0,
+        "previous_latitude": 61.5,
+        "activity__account_id": 200,
+        "activity__issuer_id": 2,
+        "balance": 10,
+        "issuer_risk": 0.25,
+        "category": "food",
+    }
+    for key in entry:
         with pytest.raises(InvalidError, match=key):
             service.get_feature_vector({k: entry[k] for k in entry if k != key}, at=NOW)
 
@@ -153,11 +158,11 @@ def test_the_star_form_needs_all_four_keys(served):
 @pytest.mark.parametrize(
     ("query", "complaint"),
     [
-        (lambda v: v.accounts.join(v.merchants), "merchant_id"),
+        (lambda v: v.activity.join(v.accounts.join(v.merchants)), "merchant_id"),
         (lambda v: v.activity.join(v.accounts, on="acount_id"), "acount_id"),
         (lambda v: v.activity.join(v.accounts, left_on="cc_num", right_on="account_id"), "String"),
         (lambda v: v.activity.join(v.accounts, left_on="issuer_id", right_on="balance"), "key"),
-        (lambda v: v.activity.join(v.accounts, left_on="account_id"), "right_on"),
+        (lambda v: v.activity.join(v.accounts, left_on=["account_id", "issuer_id"]), "right_on"),
         (lambda v: v.activity.join(v.accounts, "account_id", "issuer_id", "account_id"), "left_on"),
         (
             lambda v: v.activity.join(v.accounts).join(v.accounts, None, "issuer_id", "account_id"),

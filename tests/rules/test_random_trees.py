@@ -97,7 +97,8 @@ class Forest:
         children = [self.tree(depth + 1) for _ in range(count)]
         written["joins"] = [child for child, _ in children]
         keeps, below = FILTERS.get(written.get("filter")), tuple(node for _, node in children)
-        return written, Node(self.views[name], features, on, written["prefix"], keeps, below)
+        node = Node(self.views[name], features, on, written["prefix"], keeps, below, not depth)
+        return written, node
 
     def apply(self):
         """Returns each service's name and oracle."""
