@@ -8,7 +8,7 @@
 
 static tiffin_status extract(tf_call *call, const char *path, char **schema, tiffin_error *error)
 {
-    tiffin_input input;
+    tiffin_input input = {0};
     if (tf_input_read(call, path, &input, error) != TIFFIN_OK)
         return error->status;
     if (tiffin_schema_extract(call->store, &input, call->progress, schema, error) != TIFFIN_OK)
@@ -20,7 +20,7 @@ static tiffin_status extract(tf_call *call, const char *path, char **schema, tif
 static tiffin_status compare(tf_call *call, const char *view, const char *path, bool types,
                              char **result, tiffin_error *error)
 {
-    char *described, *schema;
+    char *described, *schema = NULL;
     if (tiffin_describe(call->store, "feature_views", view, &described, error) != TIFFIN_OK)
         return error->status;
     json_auto_t *current = tf_json_take(described);

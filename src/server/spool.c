@@ -106,7 +106,7 @@ bool tf_spool_reserve(tf_spool *spool, uint64_t bytes)
 
 void tf_spool_release(tf_spool *spool, uint64_t bytes)
 {
-    spool->bytes -= bytes;
+    atomic_fetch_sub(&spool->bytes, bytes);
 }
 
 void tf_spool_close(tf_spool *spool)
