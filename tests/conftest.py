@@ -176,7 +176,11 @@ class KafkaBroker:
         with self.log.open("w") as log:
             command = [ROOT / "scripts" / "kafka-broker", folder, str(port), *properties]
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
-        client = {"bootstrap.servers": self.address, "reconnect.backoff.max.ms": 200, "log_level": 0}
+        client = {
+            "bootstrap.servers": self.address,
+            "reconnect.backoff.max.ms": 200,
+            "log_level": 0,
+        }
         self.admin, self.producer = AdminClient(client), Producer(client)
 
     @staticmethod

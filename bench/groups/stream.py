@@ -35,7 +35,12 @@ FIELDS = {
     "at": "UnixTimestamp",
 }
 WINDOWS = [
-    {"name": f"{function}_{window}", "function": function, "column": "amount", "time_window": window}
+    {
+        "name": f"{function}_{window}",
+        "function": function,
+        "column": "amount",
+        "time_window": window,
+    }
     for function in ("count", "sum")
     for window in ("15m", "1h", "1d", "7d")
 ]
@@ -149,7 +154,9 @@ def latency(setting: Setting, broker: str, producer: Producer) -> Row:
                 time.sleep(0.0001)
             waits.append(time.perf_counter() - start)
     cuts = statistics.quantiles(waits[10:], n=100, method="inclusive")
-    note = f"{len(waits) - 10} events, each sent once the last could be read; p50 {duration(cuts[49])}"
+    note = (
+        f"{len(waits) - 10} events, each sent once the last could be read; p50 {duration(cuts[49])}"
+    )
     return Row("p99 from produce to readable, 8 windows", duration(cuts[98]), "", "", note=note)
 
 

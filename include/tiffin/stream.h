@@ -39,7 +39,7 @@ TIFFIN_API tiffin_status tiffin_stream_open(tiffin_store *store,
 TIFFIN_API tiffin_status tiffin_stream_step(tiffin_stream *stream, bool *caught_up,
                                             tiffin_error *error);
 
-/* Returns once all that has been read is online. */
+/* Returns once all that has been read is online, and any folding of the tail is done. */
 TIFFIN_API tiffin_status tiffin_stream_flush(tiffin_stream *stream, tiffin_error *error);
 
 /* Counts since the stream was opened: {"source", "events", "set_aside", "batches", "conflicts",

@@ -120,7 +120,8 @@ class FeatureView(BaseFeatureView, ViewHistory):
             )
         if source is not None and not isinstance(source, (FileSource, PushSource, KafkaSource)):
             raise self._refuse(
-                f"a {type(source).__name__} as its source", "use a FileSource, a PushSource or a KafkaSource"
+                f"a {type(source).__name__} as its source",
+                "use a FileSource, a PushSource or a KafkaSource",
             )
         for extra in filter(None, (stream_source, batch_source)):
             if extra not in (source, getattr(source, "batch_source", None)):

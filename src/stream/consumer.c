@@ -248,7 +248,8 @@ static tiffin_status see_event(tf_consumer *c, const rd_kafka_message_t *event,
         return tf_fail(error, TIFFIN_UNAVAILABLE, "librdkafka gave up: %s", problem);
     } else {
         tf_consumer_notify(c, true, "%s",
-                           event->payload ? (const char *)event->payload : rdkafka.err2str(event->err));
+                           event->payload ? (const char *)event->payload
+                                          : rdkafka.err2str(event->err));
     }
     return TIFFIN_OK;
 }

@@ -213,8 +213,7 @@ tiffin_status tiffin_stream_open(tiffin_store *store, const tiffin_stream_option
     tiffin_stream *s = malloc(sizeof *s);
     if (s == NULL)
         return tf_no_memory(error);
-    *s = (tiffin_stream){
-        store, *options, {store->registry, &s->options}, .folding.started = tf_now()};
+    *s = (tiffin_stream){store, *options, {store->registry, &s->options}};
     tiffin_status status = name_source(s, open_stream(s, error), error);
     if (status == TIFFIN_OK)
         *out = s;
@@ -232,6 +231,7 @@ tiffin_status tiffin_stream_step(tiffin_stream *stream, bool *caught_up, tiffin_
 
 tiffin_status tiffin_stream_flush(tiffin_stream *stream, tiffin_error *error)
 {
+    finish(&stream->folding);
     finish(&stream->replaying);
     replay(stream);
     if (stream->replay_error.status == TIFFIN_OK)

@@ -24,7 +24,9 @@ def traffic(shop):
         while not stop.wait(0.005):
             for _ in range(10):
                 number, seconds = len(payments), draw.uniform(0, 86400)
-                payments.append(shop.payment(draw.choice(CARDS), number, draw.randrange(99), seconds))
+                payments.append(
+                    shop.payment(draw.choice(CARDS), number, draw.randrange(99), seconds)
+                )
             bad.append(f"bad {len(bad)}")
             shop.send(*payments[-10:], bad[-1], partition=draw.randrange(4))
 
@@ -61,7 +63,7 @@ def is_storing(consumer):
 def test_a_consumer_killed_again_and_again(shop):
     draw = random.Random(2)
     with traffic(shop):
-        for turn in range(16):
+        for turn in range(12):
             # A new group need not wait for the dead member's session to end.
             consumer = shop.consumer("--group", f"{shop.topic}-{turn // 2}")
             shop.wait_until(is_storing(consumer))

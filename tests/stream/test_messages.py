@@ -29,7 +29,9 @@ def test_bad_messages_are_set_aside_whole_and_reach_no_view(shop):
     assert "stored 11 events, and set aside 11" in shop.catch_up().stdout
     assert shop.online("activity:count", [1]) == shop.offline("activity:spent", [1]) == [11]
     found = shop.set_aside()
-    assert [(each["partition"], each["offset"]) for each in found] == [(2, 2 * i) for i in range(11)]
+    assert [(each["partition"], each["offset"]) for each in found] == [
+        (2, 2 * i) for i in range(11)
+    ]
     for each, (_, reason) in zip(found, bad, strict=True):
         assert reason in each["reason"] and each["key"] == "k"
     assert [each["message"] for each in found[:3]] == ['{"card": 1', {"$base64": "/wA="}, ""]
@@ -60,6 +62,18 @@ def test_an_event_that_is_also_pushed_counts_once(shop):
     assert shop.online("activity:count", [1]) == shop.offline("activity:count", [1]) == [2]
 
 
+def test_a_batch_source_may_name_its_time_otherwise(shop):
+    (shop.folder / "past.csv").write_text("card,id,amount,paid\n1,1,10,2024-01-01T00:00:01Z\n")
+    del shop.source["schema"]
+    shop.source["batch_source"] = {"name": "past", "path": "past.csv", "timestamp_field": "paid"}
+    shop.views[1]["event_id"] = "id"
+    shop.apply()
+    shop.run("materialize-incremental", "now")
+    shop.send(shop.payment(1, 1, 10), shop.payment(1, 2, 5))
+    shop.catch_up()
+    assert shop.online("activity:spent", [1]) == shop.offline("activity:spent", [1]) == [15]
+
+
 def test_fields_are_mapped_and_may_be_missing_or_extra(shop):
     shop.source["field_mapping"] = {"cents": "amount"}
     shop.apply()
@@ -75,7 +89,9 @@ def test_an_aborted_transaction_does_not_count(shop):
     producer.init_transactions(30)
     for number, end in enumerate([producer.abort_transaction, producer.commit_transaction]):
         producer.begin_transaction()
-        producer.produce(shop.topic, f'{{"card": 1, "amount": {number + 5}, "at": 1704067200}}', b"")
+        producer.produce(
+            shop.topic, f'{{"card": 1, "amount": {number + 5}, "at": 1704067200}}', b""
+        )
         producer.flush(30)
         end(30)
     shop.wait_until(lambda: "stored 0" not in shop.catch_up().stdout)

@@ -56,7 +56,18 @@ def test_a_running_stream_follows_apply(shop):
     shop.apply()
     shop.send(shop.payment(1, 2))
     shop.wait_until(lambda: shop.online("added:id", [1]) == [2])
-    assert shop.online("activity:count", [1]) == [2]
+    shop.wait_until(lambda: shop.online("activity:count", [1]) == [2])
+
+
+def test_a_long_tail_is_folded_into_a_commit(shop):
+    del shop.views[1]
+    shop.apply()
+    for _ in range(2):
+        shop.send(*(f'{{"card": {card}, "id": 7, "at": 1704067200}}' for card in range(50_000)))
+    shop.catch_up()
+    shop.catch_up()
+    assert len(list((shop.folder / ".tiffin").rglob("*.parquet"))) == 1
+    assert shop.offline("latest:id", [49_999, 50_000]) == [7, None]
 
 
 def test_sasl_with_a_password_from_the_environment(shop):
