@@ -160,7 +160,7 @@ class Group:
         entities = data.entity_rows(setting.size(200_000), setting.size(KEYS), "integer")
         one, many = self.new_history(), self.new_history()
         one.ingest(self.small, rows)
-        making = many.call("ingest_in_parts", source=self.small, commits=commits)
+        making = many.call("ingest_in_parts", cap=600, source=self.small, commits=commits)
         check_equal("rows added", {"the file": rows, "Tiffin": making.answer})
         contenders = {"one": partial(one.train, entities), "many": partial(many.train, entities)}
         runs = race(contenders, setting.rounds(7))

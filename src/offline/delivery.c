@@ -33,7 +33,7 @@ static tf_segment *staged_of(const delivering *d)
 static tiffin_status find_contested(delivering *d, tiffin_error *error)
 {
     const tf_index *staged = &d->indexes[d->count - 1];
-    size_t *places = calloc(d->count, sizeof *places);
+    size_t *places = calloc(d->count + 1, sizeof *places);
     uint64_t last = UINT64_MAX;
     for (size_t i = 0; places != NULL && i < staged->count; i++) {
         uint64_t hash = staged->entries[i].hash;

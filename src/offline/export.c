@@ -158,13 +158,16 @@ static tiffin_status write_draft(const tf_config *config, tf_engine *idle, draft
     tf_engine *own = NULL;
     if (idle != NULL)
         TF_TRY(take_early(d, error));
-    if (!d->ended)
+    tf_engine *engine = d->ended ? idle : NULL;
+    if (engine == NULL) {
         TF_TRY(tf_engine_open(config, &unwatched, &own, error));
+        engine = own;
+    }
     tf_buffer sql = {0};
     tf_buffer_text(&sql, "COPY " TF_BATCHES_TABLE " TO ");
     tf_sql_string(&sql, d->draft);
     tf_buffer_printf(&sql, " (%s, USE_TMP_FILE false%s)", options_for(d->draft), d->options);
-    tiffin_status status = tf_batches_feed(own ? own : idle, &d->base, &sql, row_count, error);
+    tiffin_status status = tf_batches_feed(engine, &d->base, &sql, row_count, error);
     tf_engine_close(own);
     return status;
 }
