@@ -281,7 +281,10 @@ size_t tf_asof_bytes_per_row(const tf_shape *shape)
 static tiffin_status run(kernel *k, size_t threads, struct ArrowArray *out, tiffin_error *error)
 {
     const tf_asof *join = k->join;
-    TF_TRY(tf_history_scan(join->history, (tf_history_part){.backdate = true}, compete, k, error));
+    tf_bounds space[TF_KEYS_MAX + 1];
+    tf_history_part part = {.backdate = true,
+                            .bounds = tf_asof_bounds(join, join->history->shape.view->ttl, space)};
+    TF_TRY(tf_history_scan(join->history, part, compete, k, error));
     TF_TRY(tf_parallel(threads, (size_t)1 << k->spine->partition_bits, sweep_partition, k, error));
     tf_matches matches = {&join->history->shape, &k->layout, k->matches, k->seats + sizeof(seat),
                           k->stride};

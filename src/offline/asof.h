@@ -27,6 +27,11 @@ size_t tf_asof_bytes_per_row(const tf_shape *shape);
 tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *gave_up,
                            tiffin_error *error);
 
+/* The keys and times of the rows that some entity row can see, if it looks back by at most `reach`;
+ * 0 is for ever. NULL if the history has no use for them. */
+const tf_bounds *tf_asof_bounds(const tf_asof *join, int64_t reach,
+                                tf_bounds space[TF_KEYS_MAX + 1]);
+
 /* ---- For gather.c ---- */
 
 /* Where each entity row's winner is. */

@@ -173,6 +173,7 @@ tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chun
 {
     scanning s = {history, part, sink, context};
     tf_source_scan scan = scan_of(history, part.files);
+    scan.bounds = part.bounds;
     tf_task_stage(tf_engine_task(history->engine), 0, "Reading %s", history->shape.view->name);
     if (history->source != NULL)
         TF_TRY(tf_source_read(history->source, &scan, pass_source_rows, &s, error));
@@ -188,6 +189,7 @@ typedef struct {
     tiffin_time start, end;
     tf_source_cursor *source; /* NULL once it is exhausted. */
     tf_cursor *segments, *tail;
+    tf_bounds bounds[TF_KEYS_MAX + 1];
 } history_cursor;
 
 static tiffin_status next_unranged(history_cursor *c, tf_arena *scratch, tf_chunk *out,
@@ -279,6 +281,10 @@ tiffin_status tf_history_cursor(tf_history *history, tiffin_time start, tiffin_t
         return tf_no_memory(error);
     *c = (history_cursor){{next_of_history, close_history}, history, start, end};
     tf_source_scan scan = scan_of(history, NULL);
+    c->bounds[history->shape.view->key_count] = (tf_bounds){
+        tf_integer_value(TIFFIN_TIMESTAMP, start), tf_integer_value(TIFFIN_TIMESTAMP, end)};
+    if (start != INT64_MIN && tf_source_can_skip(history->source))
+        scan.bounds = c->bounds;
     if (history->source != NULL)
         TF_TRY(tf_source_cursor_open(history->source, &scan, &c->source, error));
     const tf_stretch *stretches = list_stretches(c, &count);

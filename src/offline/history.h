@@ -45,6 +45,8 @@ typedef struct {
     /* In a static view, also give each row that it owns as valid for all time, ranked below the
      * source's rows and below earlier deliveries: a key's first version is always valid. */
     bool backdate;
+    const tf_bounds
+        *bounds; /* NULL, or for each key and then the event time. See tf_source_scan. */
 } tf_history_part;
 
 tiffin_status tf_history_scan(tf_history *history, tf_history_part part, tf_chunk_sink sink,

@@ -67,7 +67,7 @@ static void select_partitions(const tf_relation *relation, const size_t *files, 
 
 /* ---- SQL ---- */
 
-static void add_paths(const tf_files *all, const size_t *files, size_t count, tf_buffer *sql)
+void tf_sql_paths(const tf_files *all, const size_t *files, size_t count, tf_buffer *sql)
 {
     for (size_t i = 0; i < count; i++) {
         tf_buffer_text(sql, i == 0 ? "[" : ", ");
@@ -82,7 +82,7 @@ static void add_reader(const tf_relation *relation, const size_t *files, size_t 
     static const char *const readers[] = {
         [TF_PARQUET] = "read_parquet(", [TF_CSV] = "read_csv(", [TF_JSON_LINES] = "read_json("};
     tf_buffer_text(sql, readers[relation->all->files[files[0]].format]);
-    add_paths(relation->all, files, count, sql);
+    tf_sql_paths(relation->all, files, count, sql);
     tf_buffer_printf(sql, ", hive_partitioning=false, %s)", relation->options);
 }
 
@@ -205,7 +205,7 @@ static tiffin_status group_by_schema(opener *o, const size_t *files, size_t coun
     tf_buffer_text(&sql, "SELECT file_name, list((name, type, num_children, repetition_type, "
                          "converted_type, logical_type, precision, scale) ORDER BY column_id)"
                          "::VARCHAR.md5() FROM parquet_schema(");
-    add_paths(o->files, files, count, &sql);
+    tf_sql_paths(o->files, files, count, &sql);
     tf_buffer_text(&sql, ") GROUP BY file_name ORDER BY file_name");
     TF_TRY(tf_query_rows(o->engine, &sql, o->arena, &schemas, o->error));
     if (schemas.row_count != count)

@@ -56,4 +56,7 @@ tiffin_status tf_json_lines_open(tf_engine *engine, tf_relation *relation, tf_ar
 tiffin_status tf_csv_open(tf_engine *engine, const char *path, tf_arena *arena,
                           tf_relation *relation, tiffin_error *error);
 
+/* Adds some files' paths as a list. */
+void tf_sql_paths(const tf_files *all, const size_t *files, size_t count, tf_buffer *sql);
+
 #endif

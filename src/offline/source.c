@@ -274,11 +274,14 @@ static tiffin_status read_relation(tf_source *source, const tf_relation *relatio
     TF_TRY(tf_source_check_required(source, relation, scan, files[0], error));
     tf_buffer arguments = {0}, from = {0};
     tf_source_arguments(scan, &arguments);
-    tf_buffer_text(&from, scan->limit ? "(FROM " : "");
+    tf_buffer_text(&from, "(FROM ");
     tf_source_from(source, relation, files, count, operands, &from);
-    if (scan->limit != 0)
-        tf_buffer_printf(&from, " LIMIT %zu)", scan->limit);
-    tiffin_status status = tf_query_scan(source->engine, &arguments, &from, pass_rows, r, error);
+    tiffin_status status = tf_source_narrow(source, relation, scan, files, count, &from, error);
+    tf_buffer_printf(&from, scan->limit ? " LIMIT %zu)" : ")", scan->limit);
+    if (status == TIFFIN_OK)
+        status = tf_query_scan(source->engine, &arguments, &from, pass_rows, r, error);
+    tf_buffer_free(&arguments);
+    tf_buffer_free(&from);
     /* A file that changed explains any other failure. */
     for (size_t i = 0; i < count; i++)
         TF_TRY(tf_file_check_unchanged(&source->files->files[files[i]], error));

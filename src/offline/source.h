@@ -50,6 +50,14 @@ typedef struct {
 typedef tiffin_status (*tf_source_sink)(void *context, const tf_source_rows *rows,
                                         tiffin_error *error);
 
+/* Both ends are included, and are integers, text or times. They are null if any value is wanted. */
+typedef struct {
+    tiffin_value low, high;
+} tf_bounds;
+
+/* Whether any of the files is of a kind and a size that bounds can help with. */
+bool tf_source_can_skip(const tf_source *source);
+
 typedef struct {
     const size_t *columns;
     size_t count;
@@ -57,6 +65,8 @@ typedef struct {
         required; /* Every file must have this many of the first columns. The rest may be null. */
     const bool *files; /* Which to read, or NULL for all. */
     size_t limit;      /* If not 0, only this many rows of each schema. */
+    /* NULL, or one for each required column. Rows outside them may be left out. */
+    const tf_bounds *bounds;
 } tf_source_scan;
 
 /* Calls `sink` from several threads at once, with rows in no order. */

@@ -46,8 +46,10 @@ static tiffin_status open_next_files(tf_source_cursor *c, tiffin_error *error)
     tf_source_arguments(&c->scan, &sql);
     tf_buffer_text(&sql, " FROM ");
     tf_source_from(c->source, relation, c->files + c->first, c->end - c->first, c->operands, &sql);
-    tiffin_status status =
-        tf_query_stream_open(c->source->engine, tf_buffer_string(&sql), &c->stream, error);
+    tiffin_status status = tf_source_narrow(c->source, relation, &c->scan, c->files + c->first,
+                                            c->end - c->first, &sql, error);
+    if (status == TIFFIN_OK)
+        status = tf_query_stream_open(c->source->engine, tf_buffer_string(&sql), &c->stream, error);
     tf_buffer_free(&sql);
     return status;
 }

@@ -49,6 +49,12 @@ tiffin_status tf_source_check_required(const tf_source *source, const tf_relatio
                                        tiffin_error *error);
 void tf_source_arguments(const tf_source_scan *scan, tf_buffer *sql);
 
+/* Adds a WHERE clause of the scan's bounds, if the files' statistics show that it would skip much.
+ */
+tiffin_status tf_source_narrow(const tf_source *source, const tf_relation *relation,
+                               const tf_source_scan *scan, const size_t *files, size_t count,
+                               tf_buffer *sql, tiffin_error *error);
+
 /* Adds tiffin_N, read as its inferred type if it is text in this relation. */
 void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column,
                      tf_buffer *sql);

@@ -380,7 +380,9 @@ static tiffin_status run(kernel *k, size_t partitions, tf_arena *arena, struct A
     for (size_t i = 0; i < k->threads; i++)
         if ((k->collectors[i].blocks = TF_NEW(arena, block *, partitions)) == NULL)
             return tf_no_memory(error);
-    TF_TRY(tf_history_scan(join->history, (tf_history_part){0}, collect, k, error));
+    tf_bounds space[TF_KEYS_MAX + 1];
+    tf_history_part part = {.bounds = tf_asof_bounds(join, k->longest, space)};
+    TF_TRY(tf_history_scan(join->history, part, collect, k, error));
     TF_TRY(tf_parallel(k->threads, partitions, slide_partition, k, error));
     free_collectors(k);
     tf_matches matches = {&k->shape, &k->layout, k->matches, k->rows, k->row_stride};
