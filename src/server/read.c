@@ -12,7 +12,7 @@ enum { LOOP_VALUES_MAX = 10000 };
 typedef struct {
     tiffin_selection selection;
     tf_names features;
-    tiffin_rows entities;
+    tiffin_rows entities, passed;
     tiffin_time at;
 } query;
 
@@ -48,6 +48,8 @@ static tiffin_status read_query(const tf_request *request, json_t *body, query *
                                         "since one version of each view is served; leave it out");
     TF_CHECK(read_selection(body, out, error));
     TF_CHECK(tf_body_time(body, "at", &out->at, error));
+    if (tf_body_field(body, "passed_features"))
+        TF_CHECK(tf_columns_read(body, "passed_features", request->exact, &out->passed, error));
     return tf_columns_read(body, "entities", request->exact, &out->entities, error);
 }
 
@@ -73,9 +75,10 @@ static tiffin_status run(tf_request *request, const query *asked, tf_kept_lookup
     TF_CHECK(tf_breaker_check(server->breaker, error));
     const tiffin_vectors *vectors;
     const tiffin_time *at = asked->at == TIFFIN_NO_TIME ? NULL : &asked->at;
-    TF_CHECK(tf_breaker_note(server->breaker,
-                             tiffin_lookup_run(kept->lookup, &asked->entities, at, &vectors, error),
-                             error));
+    const tiffin_rows *passed = asked->passed.column_count > 0 ? &asked->passed : NULL;
+    tiffin_status status =
+        tiffin_lookup_run_passing(kept->lookup, &asked->entities, passed, at, &vectors, error);
+    TF_CHECK(tf_breaker_note(server->breaker, status, error));
     tf_kept_lookup_count(kept, server->metrics, vectors);
     TF_CHECK(tiffin_lookup_json(kept->lookup, request->exact, reply, error));
     tf_http_reply(request->exchange, 200, TF_JSON_TYPE, *reply);
@@ -96,6 +99,7 @@ tiffin_status tf_handle_read(tf_request *request, json_t *body, tiffin_error *er
         tf_lookups_trim(request->lookups, reply.size);
     }
     tf_columns_free(&asked.entities);
+    tf_columns_free(&asked.passed);
     free(asked.features.items);
     return status;
 }
