@@ -4,6 +4,7 @@
 #include "cli/kinds.h"
 #include "cli/print.h"
 #include "cli/table.h"
+#include "cli/tree.h"
 
 #include <string.h>
 #include <strings.h>
@@ -202,6 +203,8 @@ static tiffin_status describe(tf_call *call, const char *name, bool as_json, tif
         status = tf_cli_fail(error, TIFFIN_NOT_FOUND,
                              "\"%s\" is not among the %s; `tiffin %s list` shows them", name,
                              f->verb, f->verb);
+    if (!as_json && strcmp(f->kinds[0], "feature_services") == 0)
+        tf_print_tree(object);
     json_decref(object);
     return status;
 }
