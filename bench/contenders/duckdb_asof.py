@@ -66,5 +66,5 @@ def train(
     sql = f"""WITH entities AS NOT MATERIALIZED {_numbered(entities, "n")}
               SELECT * EXCLUDE (n) FROM entities {joins} ORDER BY n"""
     with duckdb.connect(config={"threads": threads}) as connection, watch.timing():
-        table = connection.execute(sql).to_arrow_table()
+        table = connection.sql(sql).to_arrow_table()
     return digest(table)
