@@ -96,9 +96,10 @@ def run_program(*command: object, cwd: Path = ROOT, stdin: Path | None = None) -
         return Run(wall, usage.ru_utime + usage.ru_stime, output.read())
 
 
-def run_c(name: str, *arguments: object) -> Run:
+def run_c(name: str, *arguments: object, core: int | None = None) -> Run:
     """A program of bench/c, which times itself."""
-    return Run(**json.loads(run_program(ROOT / "build/bench/c" / name, *arguments).answer))
+    pin = () if core is None else ("taskset", "-c", core)
+    return Run(**json.loads(run_program(*pin, ROOT / "build/bench/c" / name, *arguments).answer))
 
 
 def fastest(*runs: Run) -> Run:

@@ -1,8 +1,10 @@
 """Servers on loopback, and wrk to load them. A server has one core, and all else has the next."""
 
+import getpass
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -97,6 +99,32 @@ def _await_replies(wrk: subprocess.Popen[str], connections: int) -> None:
         if int(writes) > 2 + connections:
             return
         time.sleep(0.005)
+
+
+@dataclass(frozen=True)
+class MariaDB:
+    socket: Path
+    user: str
+
+    def sql(self, text: str) -> str:
+        client = ["mariadb", "--no-defaults", f"--socket={self.socket}", f"--user={self.user}"]
+        return str(run_program(*client, "--skip-column-names", "--execute", text).answer).strip()
+
+
+@contextmanager
+def mariadb(folder: Path) -> Iterator[MariaDB]:
+    """Only this user can log in, and only by the Unix socket."""
+    port, user = _free_port(), getpass.getuser()
+    program = shutil.which("mariadbd") or "/usr/sbin/mariadbd"
+    common = ["--no-defaults", f"--datadir={folder}", f"--user={user}"]
+    run_program("mariadb-install-db", *common, "--skip-test-db", f"--auth-root-socket-user={user}")
+    with tempfile.TemporaryDirectory() as short:  # A socket's path has at most 107 bytes.
+        server = MariaDB(Path(short) / "socket", user)
+        command: list[object] = [program, *common, f"--socket={server.socket}", f"--port={port}"]
+        command += ["--bind-address=127.0.0.1", "--innodb-buffer-pool-size=512M"]
+        command += ["--innodb-adaptive-hash-index=ON"]
+        with _listening(_pinned(SERVER_CORE, command), folder, port):
+            yield server
 
 
 @dataclass(frozen=True)

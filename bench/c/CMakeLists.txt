@@ -10,4 +10,8 @@ pkg_check_modules(rdkafka REQUIRED QUIET IMPORTED_TARGET rdkafka jansson)
 add_executable(bench_consume_topic consume_topic.c)
 target_link_libraries(bench_consume_topic PRIVATE PkgConfig::rdkafka)
 
-add_custom_target(bench_programs DEPENDS bench_consume_topic bench_read_files bench_read_vector tiffin_program)
+add_executable(bench_read_mariadb read_mariadb.c)
+target_link_libraries(bench_read_mariadb PRIVATE mariadb)
+
+add_custom_target(bench_programs DEPENDS
+    bench_consume_topic bench_read_files bench_read_mariadb bench_read_vector tiffin_program)

@@ -1,64 +1,60 @@
 /* Reads the vectors of random entities, one at a time, and adds up their last feature.
  *
  *     bench_read_vector tiffin REPOSITORY ENTITIES READS    through the service "narrow"
- *     bench_read_vector lmdb STORE_FILE ENTITIES READS      by mdb_get, copying the record out */
+ *     bench_read_vector lmdb STORE_FILE ENTITIES READS      by mdb_get, copying the record out
+ *     bench_read_vector tiffin REPOSITORY SECONDS READS START
+ *
+ * The last form reads entity 0 each time, at a random second after START. */
 #include <lmdb.h>
 #include <tiffin.h>
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "watch.h"
+#include "reads.h"
 
-/* Gives the last feature of one entity. */
-typedef double (*reader)(void *context, int64_t id);
+typedef struct {
+    tiffin_lookup *lookup;
+    tiffin_time start;
+} service;
 
-static void need(bool done, const char *problem)
-{
-    if (!done) {
-        fprintf(stderr, "%s\n", problem);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static void measure(reader read, void *context, uint64_t entities, uint64_t reads)
-{
-    for (uint64_t id = 0; id < entities; id++) /* Maps every page. */
-        read(context, (int64_t)id);
-    uint64_t state = 1;
-    double sum = 0;
-    watch start = watch_start();
-    for (uint64_t i = 0; i < reads; i++) {
-        state = state * UINT64_C(6364136223846793005) + 1;
-        sum += read(context, (int64_t)((state >> 32) * entities >> 32));
-    }
-    watch_report(start, (double)reads, sum);
-}
-
-static double read_by_tiffin(void *lookup, int64_t id)
+static double last_feature(const service *from, int64_t id, const tiffin_time *at)
 {
     tiffin_value key = {.kind = TIFFIN_INT64, .integer = id};
     tiffin_column column = {"id", &key};
     const tiffin_vectors *vectors = NULL;
     tiffin_error error;
-    need(tiffin_lookup_run(lookup, &(tiffin_rows){&column, 1, 1}, NULL, &vectors, &error) ==
+    need(tiffin_lookup_run(from->lookup, &(tiffin_rows){&column, 1, 1}, at, &vectors, &error) ==
              TIFFIN_OK,
          error.message);
     return vectors->columns[vectors->column_count - 1].values[0].real;
 }
 
-static void measure_tiffin(const char *repository, uint64_t entities, uint64_t reads)
+static double read_entity(void *from, int64_t id)
+{
+    return last_feature(from, id, NULL);
+}
+
+static double read_at_second(void *context, int64_t second)
+{
+    const service *from = context;
+    tiffin_time at = from->start + second * 1000000000;
+    return last_feature(from, 0, &at);
+}
+
+static void measure_tiffin(const char *repository, uint64_t ids, uint64_t reads, const char *start)
 {
     tiffin_store *store = NULL;
-    tiffin_lookup *lookup = NULL;
+    service narrow = {0};
     tiffin_error error;
     tiffin_store_options options = {.repo_path = repository};
     tiffin_selection selection = {.service = "narrow"};
     need(tiffin_store_open(&options, &store, &error) == TIFFIN_OK &&
-             tiffin_lookup_new(store, &selection, &lookup, &error) == TIFFIN_OK,
+             tiffin_lookup_new(store, &selection, &narrow.lookup, &error) == TIFFIN_OK &&
+             (!start || tiffin_time_parse(start, &narrow.start, &error) == TIFFIN_OK),
          error.message);
-    measure(read_by_tiffin, lookup, entities, reads);
-    tiffin_lookup_free(lookup);
+    measure(start ? read_at_second : read_entity, &narrow, ids, reads);
+    tiffin_lookup_free(narrow.lookup);
     tiffin_store_close(store);
 }
 
@@ -109,8 +105,11 @@ static void measure_lmdb(const char *file, uint64_t entities, uint64_t reads)
 
 int main(int argc, char **argv)
 {
-    need(argc == 5, "usage: bench_read_vector tiffin|lmdb PATH ENTITIES READS");
-    (strcmp(argv[1], "lmdb") == 0 ? measure_lmdb : measure_tiffin)(
-        argv[2], strtoull(argv[3], NULL, 10), strtoull(argv[4], NULL, 10));
+    need(argc == 5 || argc == 6, "usage: bench_read_vector tiffin|lmdb PATH IDS READS [START]");
+    uint64_t ids = strtoull(argv[3], NULL, 10), reads = strtoull(argv[4], NULL, 10);
+    if (strcmp(argv[1], "lmdb") == 0)
+        measure_lmdb(argv[2], ids, reads);
+    else
+        measure_tiffin(argv[2], ids, reads, argv[5]);
     return EXIT_SUCCESS;
 }

@@ -34,3 +34,13 @@ def digest_rows(batches: Iterable[Any]) -> dict[str, int]:
                 more = int(batch[name].to_numpy().view(np.uint64) @ weights)
                 sums[name] = (sums.get(name, 0) + more) % 2**64
     return sums
+
+
+def totals(table: Any) -> dict[str, float]:
+    """For aggregates, whose last bits depend on the order of adding: sums weighted by row."""
+    weights = 1 + np.arange(len(table)) * 0.6180339887 % 1
+    return {
+        name: float(np.nan_to_num(table[name].to_numpy(), nan=-1) @ weights)
+        for name in table.column_names
+        if name not in ("id", "event_timestamp")
+    }

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from bench.contenders.digest import digest
+from bench.contenders.digest import digest, totals
 from bench.worker import Watch
 
 
@@ -39,6 +39,14 @@ def train(
         rows = entities if product == "tiffin" else pq.read_table(entities).to_pandas()
         table = store.get_historical_features(entity_df=rows, features=features).to_arrow()
     return digest(table)
+
+
+def aggregate(watch: Watch, product: str, repository: str, entities: str) -> object:
+    store = _store(product, repository)
+    service = store.get_feature_service("narrow")
+    with watch.timing():
+        table = store.get_historical_features(entity_df=entities, features=service).to_arrow()
+    return totals(table)
 
 
 def materialize(watch: Watch, product: str, repository: str, start: str, end: str) -> None:

@@ -4,4 +4,14 @@ To add a group, write a module with a docstring and `run(setting) -> Iterator[Ro
 below.
 """
 
-NAMES = ("training", "ingest", "materialize", "reads", "listing", "serving", "stream")
+NAMES = (
+    "training",
+    "ingest",
+    "materialize",
+    "reads",
+    "listing",
+    "serving",
+    "windows",
+    "vectors",
+    "stream",
+)

@@ -9,8 +9,9 @@ import pytest
 
 @pytest.mark.feast
 def test_every_group_gives_rows(root, feast_python, unavailable, tmp_path):
-    if not shutil.which("wrk"):
-        unavailable("wrk is not installed")
+    for program in "wrk", "mariadb-install-db":
+        if not shutil.which(program):
+            unavailable(f"{program} is not installed")
     results = tmp_path / "results.json"
     subprocess.run([root / "bench/run", "--smoke", "--json", results], check=True, timeout=600)
     tables = json.loads(results.read_text())
