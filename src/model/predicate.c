@@ -89,10 +89,10 @@ static tiffin_text take_quoted(parser *p, char quote)
 
 static operand take_column(parser *p, const char *name)
 {
-    tf_field field = {0};
+    tf_field field = {name, tf_type_of(TIFFIN_BOOL)};
     tf_predicate *predicate = p->predicate;
-    if (p->status == TIFFIN_OK)
-        field = (tf_field){name, tf_type_of(TIFFIN_BOOL)};
+    if (p->status != TIFFIN_OK)
+        return (operand){0};
     p->status = !name     ? tf_no_memory(p->error)
                 : p->find ? p->find(p->context, name, &field, p->error)
                           : TIFFIN_OK;

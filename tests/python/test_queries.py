@@ -43,7 +43,10 @@ def test_a_window_view_comes_back_from_the_registry(store, activity):
 
 def test_a_window_over_a_view_has_default_names(store, stats, hour):
     windows = [Aggregation(column="trips", function="sum", time_window=timedelta(hours=2))]
-    store.apply(FeatureView(name="sums", entities=["driver"], over=stats, aggregations=windows))
+    sums = FeatureView(
+        name="sums", entities=["driver"], over=stats, event_id="trips", aggregations=windows
+    )
+    store.apply(sums)
     found = store.get_feature_view("sums")
     assert found.over == "stats"
     entities = pd.DataFrame({"driver_id": [1], "event_timestamp": [hour(10)]})

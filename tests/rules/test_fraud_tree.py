@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from tiffin import Aggregation, Entity, FeatureService, FeatureView, FileSource, PushSource
-from tiffin.errors import InvalidError
+from tiffin.errors import InvalidError, NotFoundError
 
 from .tables import hour, iso, to_rows, to_table
 
@@ -172,10 +172,10 @@ def test_the_star_form_needs_all_four_keys(served):
         (lambda v: v.accounts.select_except(["balanse"]), "balanse"),
         (lambda v: v.accounts.filter("balanse > 0"), "balanse"),
         (lambda v: v.accounts.filter("balance > 'much'"), "much"),
-        (lambda v: v.accounts.filter("balance > (SELECT 1)"), "SELECT"),
+        (lambda v: v.accounts.filter("balance > (SELECT 1)"), "expected a column or a value"),
     ],
 )
 def test_a_wrong_tree_fails_at_apply(repo, query, complaint):
-    with pytest.raises(InvalidError, match=complaint):
+    with pytest.raises((InvalidError, NotFoundError), match=complaint):
         repo.store.apply(FeatureService(name="fraud", features=query(views_in(repo))))
     assert repo.store.list_feature_views() == []

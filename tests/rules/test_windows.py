@@ -68,7 +68,8 @@ def test_an_event_that_moves_to_another_key_counts_once(served):
         ({"time_window": 0}, "time_window"),
         ({"closed": "both"}, "both"),
         ({"where": "y > 1"}, "'y'"),
-        ({"where": "x >"}, "x >"),
+        ({"where": "x >"}, "expected a column or a value"),
+        ({"where": "\"x > 1"}, "closing quote"),
         ({"event_id": "y"}, "'y'"),
     ],
 )
