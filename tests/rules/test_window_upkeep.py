@@ -41,20 +41,20 @@ def test_a_hot_key_played_forward_for_days(served):
     assert served.statuses(1, feature="v:sum_1", at=hour(0)) == ["OUTSIDE_MAX_AGE"]
 
 
-def test_a_redefined_window_is_right_or_absent(served):
+def test_a_redefined_window_is_absent_until_it_is_materialized(served):
     source = {"name": "live", "type": "push", "batch_source": {"path": "data.parquet"}}
     served.write("data.parquet", [(1, hour(0), 1, 1), (1, hour(99.5), 2, 2)], EVENTS)
     served.apply(window("serial") | {"source": source})
-    assert served.serve(1, at=hour(100)) == [None]
+    assert served.serve(1, at=hour(100)) == [0]
     served.push([(1, hour(99.75), 4, 3)], EVENTS, online=True)
-    assert served.serve(1, at=hour(100)) in ([None], [6])
+    assert served.serve(1, at=hour(100)) == [4]
     served.load()
     changes = [{"time_window": "100h"}, {"where": "x > 2"}, {"function": "count"}, {}]
     for change, expected in zip(changes, [7, 4, 2, 6], strict=True):
         served.apply(window("serial", **change) | {"source": source})
-        assert served.serve(1, at=hour(100)) in ([None], [expected])
+        assert served.serve(1, at=hour(100)) == [None]
         served.push([(1, hour(99.75), 4, 3)], EVENTS, online=True)
-        assert served.serve(1, at=hour(100)) in ([None], [expected])
+        assert served.serve(1, at=hour(100)) == [None]
         served.load()
         assert served.serve(1, at=hour(100)) == served.train((1, hour(100))) == [expected]
 
@@ -64,7 +64,7 @@ def windows_over_payments(repo):
     schema = [{"name": name, "dtype": dtype} for name, dtype in EVENTS.items()]
     payments = {"name": "payments", "entities": ["serial"], "schema": schema}
     sums = {"name": "v", "entities": ["id"], "over": "payments", "aggregations": [SUM]}
-    repo.apply(payments | {"timestamp_field": "at"}, sums)
+    repo.apply(payments | {"timestamp_field": "at"}, sums | {"event_id": "serial"})
     return repo.store.get_feature_view("payments")
 
 
@@ -88,9 +88,9 @@ def test_windows_follow_the_history_of_the_view_below(served):
     assert both(served) == [5, 10]
     below.revert(second.version)
     assert both(served) == [1, 10]
-    served.store.erase("serial", [2])
+    served.store.erase("serial", 2)
     assert both(served) == [1, 8]
-    served.store.erase("id", [1])
+    served.store.erase("id", 1)
     assert both(served) == [0, 8]
     served.load()
     assert both(served) == [0, 8]

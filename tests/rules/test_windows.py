@@ -69,13 +69,13 @@ def test_an_event_that_moves_to_another_key_counts_once(served):
         ({"closed": "both"}, "both"),
         ({"where": "y > 1"}, "'y'"),
         ({"where": "x >"}, "expected a column or a value"),
-        ({"where": "\"x > 1"}, "closing quote"),
+        ({"where": '"x > 1'}, "closing quote"),
         ({"event_id": "y"}, "'y'"),
     ],
 )
 def test_a_wrong_window_fails_at_apply(repo, changes, complaint):
     repo.write("data.parquet", [(1, hour(0), 1)])
-    with pytest.raises(InvalidError, match=complaint):
+    with pytest.raises(TiffinError, match=complaint):
         repo.apply(window(**changes))
 
 

@@ -255,6 +255,10 @@ static tiffin_status add(writing *w, tiffin_error *error)
     tf_window_state state;
     bool exists;
     TF_TRY(tf_windows_state(g->online, g->view, &state, &exists, error));
+    /* A redefined view has lost its earlier events, and these alone would give wrong values. They
+     * are in history, for the materialize that it waits for. */
+    if (!exists && g->view->has_past)
+        return TIFFIN_OK;
     g->complete_from = state.complete_from;
     TF_TRY(meet_stored_ids(w, keep_winners(w), error));
     if (event_count(w) == 0)
