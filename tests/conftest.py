@@ -163,7 +163,9 @@ class KafkaBroker:
         from confluent_kafka.admin import AdminClient
 
         # Ports below those that the system hands out, since the broker takes long to bind them.
-        port = next(port for port in range(19092, 30000, 3) if self.are_free(port, port + 2))
+        # For that reason too, each of pytest's processes starts from a port of its own.
+        first = 19092 + 99 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+        port = next(port for port in range(first, 30000, 3) if self.are_free(port, port + 2))
         self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{port + 2}"
         properties = [
             f"listeners=PLAINTEXT://{self.address},CONTROLLER://127.0.0.1:{port + 1},"
