@@ -183,8 +183,9 @@ static tiffin_status take_views(tf_catalog *catalog, const json_t *states, tiffi
                       &views[catalog->view_count++], error) != TIFFIN_OK)
             return tf_fail_at(error, "feature view '%s'", name);
     qsort(views, catalog->view_count, sizeof *views, by_name);
-    for (const tf_view *view = views; view < views + catalog->view_count; view++) {
+    for (tf_view *view = views; view < views + catalog->view_count; view++) {
         const tf_view *target = view->windows ? tf_catalog_view(catalog, view->history) : NULL;
+        view->over = json_object_get(view->definition, "over") ? target : NULL;
         if (target != NULL)
             views[target - views].feeds_windows |= tf_view_feeds(target, view);
     }

@@ -32,7 +32,7 @@ typedef struct {
     size_t count;
 } tf_tombstones;
 
-typedef struct {
+typedef struct tf_view {
     const char *name;
     const tf_feature *keys;     /* In name order. */
     const tf_field *key_fields; /* The same. */
@@ -51,9 +51,10 @@ typedef struct {
     json_t *stream;          /* The definition of its Kafka source. May be NULL. */
     /* Of a view that serves aggregates; its features are then the columns of its events. */
     const struct tf_windows *windows;
-    bool feeds_windows; /* Rows written to it are the events of some online window view. */
-    const char *sql;    /* Of a derived view. */
-    bool keyless;       /* It has neither a source nor a key, so it is only a table. */
+    bool feeds_windows;         /* Rows written to it are the events of some online window view. */
+    const struct tf_view *over; /* The view whose rows are its events. May be NULL. */
+    const char *sql;            /* Of a derived view. */
+    bool keyless;               /* It has neither a source nor a key, so it is only a table. */
     /* Whose history it reads, and up to which arrival. They are its own and now, unless it is
      * pinned or is over another view. */
     const char *history;

@@ -112,12 +112,25 @@ tiffin_status tf_chunk_hide_entities(tf_chunk *chunk, const tf_shape *shape,
     return TIFFIN_OK;
 }
 
+/* What is erased from a view is erased from the windows over it, where its keys may be features. */
+static bool is_erased_below(const tf_view *view, const tf_graves *graves)
+{
+    const tf_view *over = view->over;
+    size_t found = 0;
+    for (size_t i = 0; over != NULL && i < over->key_count; i++)
+        found += tf_name_index(over->keys[i].name, graves->names, graves->name_count) <
+                 graves->name_count;
+    return over != NULL && (over->keyless || found == graves->name_count);
+}
+
 tiffin_status tf_chunk_hide_erased(tf_chunk *chunk, const tf_shape *shape, tf_arena *arena,
                                    tiffin_error *error)
 {
     const tf_tombstones *tombstones = shape->view->tombstones;
     for (size_t i = 0; tombstones != NULL && i < tombstones->count; i++)
-        TF_TRY(tf_chunk_hide_entities(chunk, shape, &tombstones->lists[i], false, arena, error));
+        TF_TRY(tf_chunk_hide_entities(chunk, shape, &tombstones->lists[i],
+                                      is_erased_below(shape->view, &tombstones->lists[i]), arena,
+                                      error));
     return TIFFIN_OK;
 }
 

@@ -22,7 +22,12 @@ tiffin_status tf_keeper_open(tf_keeper *k, const char *view, bool removed_too, t
         TF_TRY(tf_catalog_at(store, TF_NOW, pins, &k->catalog, error));
     }
     TF_TRY(tf_catalog_need_view(k->catalog, view, &k->view, error));
-    TF_TRY(tf_shape_new(k->view, NULL, k->view->feature_count, &k->reader.arena, &shape, error));
+    /* A view over another reads that one's history, which is not its own to change. */
+    tf_view *owner = (void *)tf_arena_copy(&k->reader.arena, k->view, sizeof *owner);
+    if (owner == NULL)
+        return tf_no_memory(error);
+    owner->history = owner->name;
+    TF_TRY(tf_shape_new(owner, NULL, k->view->feature_count, &k->reader.arena, &shape, error));
     return tf_history_open(&store->config, store->registry, &shape, &(tf_file_source){0}, NULL,
                            &k->reader.arena, &k->own, error);
 }

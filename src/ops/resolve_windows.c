@@ -45,8 +45,11 @@ tiffin_status tf_windows_list_columns(json_t *view, const json_t *parent, tf_are
                                       tiffin_error *error)
 {
     size_t i;
-    json_t *aggregation;
+    json_t *aggregation, *key;
     TF_TRY(list_column(view, tf_json_string(view, "event_id"), error));
+    /* They tell which events have been erased from the parent. */
+    json_array_foreach (json_object_get(parent, "join_keys"), i, key)
+        TF_TRY(list_column(view, json_string_value(key), error));
     json_array_foreach (json_object_get(view, "aggregations"), i, aggregation) {
         const tf_predicate *where;
         TF_TRY(list_column(view, tf_json_string(aggregation, "column"), error));

@@ -96,6 +96,29 @@ def test_windows_follow_the_history_of_the_view_below(served):
     assert both(served) == [0, 8]
 
 
+def test_upkeep_of_a_window_view_leaves_the_view_below_alone(repo):
+    below = windows_over_payments(repo)
+    for serial in range(3):
+        below.ingest(payments((1, hour(0), 1, serial)))
+    repo.push([(2, hour(0), 2, 3)], EVENTS, view="payments")
+    repo.store.gc()
+    repo.store.purge("v")
+    repo.load()
+    assert both(repo) == [3, 2]
+    repo.store.delete_feature_view("v")
+    repo.store.gc()
+    assert below.retrieve().to_arrow().num_rows == 4
+
+
+def test_an_erased_row_of_a_source_leaves_the_windows_over_it(repo):
+    repo.write("data.parquet", [(1, hour(0), 1, 1), (1, hour(0), 2, 2)], EVENTS)
+    sums = {"name": "v", "entities": ["id"], "over": "payments", "aggregations": [SUM]}
+    repo.apply(view("data.parquet", name="payments", keys=["serial"]), sums)
+    repo.load()
+    repo.store.erase("serial", 2)
+    assert both(repo) == [1, 0]
+
+
 def test_a_view_that_is_made_again_starts_afresh(served):
     served.write("data.parquet", [(1, hour(0), 1)])
     served.apply(window())
