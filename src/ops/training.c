@@ -201,7 +201,7 @@ static tiffin_status find_time_column(tiffin_training *t, const char *const *nam
     const tf_view *root = t->plan->root;
     timed = root != NULL && root->timestamp_field != NULL ? root : timed;
     if (t->root_history != NULL) {
-        t->time_column = timed == root ? root->key_count : count;
+        t->time_column = root != NULL && timed == root ? root->key_count : count;
         return TIFFIN_OK;
     }
     size_t choices[] = {tf_column_index("event_timestamp", names, count), timestamp,
