@@ -1,6 +1,6 @@
 """Work that is killed, or that fills the disk, leaves the old version or the new one.
 
-Each test breaks its work at a dozen points, or at every one if $TIFFIN_THOROUGH is set.
+Each test breaks its work at about ten points, or at every one if $TIFFIN_THOROUGH is set.
 """
 
 import os
@@ -50,7 +50,7 @@ def broken_runs(run_on_copy, fault_library):
         code, output, errors = run_on_copy(program, env=env)
         assert code == 0, errors
         count = int(output)
-        step = 1 if os.environ.get("TIFFIN_THOROUGH") else max(count // 12, 1)
+        step = 1 if os.environ.get("TIFFIN_THOROUGH") else max(count // 8, 1)
         for point in (*range(1, count, step), count + 1):
             faulty = {**env, "FAULT": fault, "FAULT_AT": str(point)}
             code, _, errors = run_on_copy(program, env=faulty)

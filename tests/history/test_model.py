@@ -6,6 +6,7 @@ one key and time, the last delivered wins. Set $TIFFIN_THOROUGH for a long, unse
 
 import copy
 import os
+import random
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -16,23 +17,29 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run
 
 from tiffin import FeatureStore, Field
 
-KEYS = ["k0", "k1", "k2"]
+KEYS = [f"k{number}" for number in range(16)]
 TIMES = [datetime(2024, 1, 1, tzinfo=timezone.utc) + timedelta(days=day) for day in range(2)]
 PYTHON_TYPES = {"Int32": int, "Int64": int, "Float64": float, "String": str}
 WIDER = {"Int32": ("Int64", "Float64", "String"), "Int64": ("Float64", "String")}
 CHANGES = ["retype", "replace", "nothing"]
 
-cells = st.sampled_from([0, 1, None])
-loads = st.lists(
-    st.tuples(st.sampled_from(KEYS), st.sampled_from(TIMES), cells, st.sampled_from([0, 0, 1])),
-    min_size=1,
-    max_size=4,
-)
+COLUMNS = (KEYS, TIMES, [0, 1, None], [0, 0, 0, 1])
+
+
+def crowded_load(seed):
+    """A call costs the same for many keys as for one, and each key is a trial of its own."""
+    choose = random.Random(seed).choice
+    return [tuple(map(choose, COLUMNS)) for _ in range(50)]
+
+
+cells = st.sampled_from(COLUMNS[2])
+small_loads = st.lists(st.tuples(*map(st.sampled_from, COLUMNS)), min_size=1, max_size=4)
+loads = st.integers(0, 10**6).map(crowded_load) | small_loads
 
 
 def slot(row):
@@ -97,6 +104,11 @@ class History(RuleBasedStateMachine):
         self.retyped = set()
         self.online = dict.fromkeys(KEYS)  # A key is absent while its value is not specified.
 
+    @initialize(seed=st.integers(0, 10**6))
+    def start_with_overlapping_commits(self, seed):
+        for step in range(3):
+            self.ingest(crowded_load(seed + step))
+
     def schema(self, features):
         columns = {"key": "String"} | ({} if self.static else {"at": "UnixTimestamp"}) | features
         return [Field(name=name, dtype=dtype) for name, dtype in columns.items()]
@@ -153,7 +165,7 @@ class History(RuleBasedStateMachine):
     @precondition(lambda self: self.now.rows)
     @rule(data=st.data())
     def deliver_again(self, data):
-        rows = data.draw(st.lists(st.sampled_from(self.now.rows), min_size=1, max_size=3))
+        rows = data.draw(st.lists(st.sampled_from(self.now.rows), min_size=1, max_size=20))
         self.ingest([(*slot(row), *self.now.values(row).values()) for row in rows])
 
     @rule(load=loads)
@@ -279,7 +291,7 @@ class History(RuleBasedStateMachine):
 def test_history_agrees_with_the_model(static):
     thorough = bool(os.environ.get("TIFFIN_THOROUGH"))
     limits = settings(
-        max_examples=200 if thorough else 10,
+        max_examples=200 if thorough else 3,
         stateful_step_count=20,
         derandomize=not thorough,
         database=None,
