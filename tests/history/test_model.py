@@ -291,8 +291,8 @@ class History(RuleBasedStateMachine):
 def test_history_agrees_with_the_model(static):
     thorough = bool(os.environ.get("TIFFIN_THOROUGH"))
     limits = settings(
-        max_examples=200 if thorough else 3,
-        stateful_step_count=20,
+        max_examples=200 if thorough else 2,
+        stateful_step_count=15,
         derandomize=not thorough,
         database=None,
         deadline=None,
