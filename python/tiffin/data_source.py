@@ -157,7 +157,13 @@ class KafkaSource(DataSource):
     however late it is.
     """
 
-    _OPTIONS = ("timestamp_field", "created_timestamp_column", "field_mapping", "settings")
+    _OPTIONS = (
+        "timestamp_field",
+        "created_timestamp_column",
+        "field_mapping",
+        "timestamp_unit",
+        "settings",
+    )
 
     def __init__(
         self,
@@ -171,6 +177,7 @@ class KafkaSource(DataSource):
         field_mapping: Mapping[str, str] | None = None,
         batch_source: DataSource | None = None,
         schema: Sequence[Field] | None = None,
+        timestamp_unit: Literal["s", "ms", "us", "ns"] | None = None,
         settings: Mapping[str, str] | None = None,
         description: str | None = "",
         tags: Tags | None = None,
@@ -193,6 +200,7 @@ class KafkaSource(DataSource):
         self.field_mapping = dict(field_mapping or {})
         self.batch_source = batch_source
         self.schema = self._list_of("schema", schema, Field)
+        self.timestamp_unit = timestamp_unit
         self.settings = dict(settings or {})
 
     def _dependencies(self) -> Sequence[Definition]:

@@ -266,18 +266,20 @@ static tiffin_status read_source(tf_document *r, json_t *written, json_t **out)
                                              {0}};
     static const tf_property request_rules[] = {
         {"name", tf_as_text, true}, {"type", tf_as_text}, {"schema", schema, true}, DESCRIBED, {0}};
-    static const tf_property kafka_rules[] = {{"name", tf_as_text, true},
-                                              {"type", tf_as_text},
-                                              {"bootstrap_servers", tf_as_text, true},
-                                              {"topic", tf_as_text, true},
-                                              {"timestamp_field", tf_as_text, true},
-                                              {"created_timestamp_column", tf_as_text},
-                                              {"field_mapping", tf_as_mapping},
-                                              {"schema", schema},
-                                              {"batch_source", source},
-                                              {"settings", settings},
-                                              DESCRIBED,
-                                              {0}};
+    static const tf_property kafka_rules[] = {
+        {"name", tf_as_text, true},
+        {"type", tf_as_text},
+        {"bootstrap_servers", tf_as_text, true},
+        {"topic", tf_as_text, true},
+        {"timestamp_unit", tf_as_text, .choices = {"s", "ms", "us", "ns"}},
+        {"timestamp_field", tf_as_text, true},
+        {"created_timestamp_column", tf_as_text},
+        {"field_mapping", tf_as_mapping},
+        {"schema", schema},
+        {"batch_source", source},
+        {"settings", settings},
+        DESCRIBED,
+        {0}};
     const char *type = tf_json_string(written, "type");
     if (tf_same(type, "kafka"))
         return tf_read_mapping(r, written, kafka_rules, out);

@@ -1,5 +1,7 @@
 #include "stream/decode.h"
 
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "model/checks.h"
 #include "model/table.h"
@@ -68,6 +70,11 @@ tiffin_status tf_decoder_new(tf_catalog *catalog, const char *source, tf_decoder
     TF_TRY(tf_objects_need(catalog->objects, TF_SOURCES, source, &out->source, error));
     if (!tf_same(tf_json_string(out->source, "type"), "kafka"))
         return tf_invalid(error, "it is not a Kafka source");
+    const char *unit = tf_json_string(out->source, "timestamp_unit");
+    out->tick = tf_same(unit, "ns")   ? 1
+                : tf_same(unit, "us") ? 1000
+                : tf_same(unit, "ms") ? 1000000
+                                      : TF_SECOND;
     if ((out->views = TF_NEW(&out->arena, target, catalog->view_count)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < catalog->view_count; i++)
@@ -99,18 +106,40 @@ static json_t *find_member(json_t *object, spelling s)
     return NULL;
 }
 
+static tiffin_status read_value(tf_decoder *decoder, json_t *member, const tf_type *type,
+                                tiffin_value *out, tiffin_error *error)
+{
+    bool counts_time = type->kind == TIFFIN_TIMESTAMP && json_is_number(member);
+    TF_TRY(tf_value_from_json(member, &decoder->scratch, out, error));
+    if (counts_time && decoder->tick != TF_SECOND) {
+        TF_TRY(tf_value_cast(out, tf_type_of(TIFFIN_INT64), (tf_style){0}, &decoder->scratch, out,
+                             error));
+        out->kind = TIFFIN_TIMESTAMP;
+        /* Today in a coarser unit would pass for a time in the first weeks of 1970. */
+        if (tf_time_from_ticks(out->integer, decoder->tick, &out->integer) &&
+            llabs(out->integer) >= 365 * TF_DAY)
+            return TIFFIN_OK;
+    } else {
+        tiffin_status status =
+            tf_value_cast(out, type, (tf_style){0}, &decoder->scratch, out, error);
+        if (status == TIFFIN_OK || !counts_time)
+            return status;
+    }
+    return tf_invalid(error,
+                      "%.0f is not a likely time in the source's timestamp_unit; set that "
+                      "to 's', 'ms', 'us' or 'ns'",
+                      json_number_value(member));
+}
+
 static tiffin_status read_fields(decoding *d, const target *t, json_t *object, size_t row,
                                  tiffin_error *error)
 {
-    tf_arena *scratch = &d->decoder->scratch;
     for (size_t i = 0; i < t->shape.count; i++) {
         json_t *member = find_member(object, t->spellings[i]);
         tiffin_value value;
         if (member == NULL && !tf_shape_is_optional(&t->shape, i))
             return tf_invalid(error, "it lacks the field '%s'", t->spellings[i].before);
-        TF_TRY(tf_value_from_json(member, scratch, &value, error));
-        if (tf_value_cast(&value, t->shape.fields[i].type, (tf_style){0}, scratch, &value, error) !=
-            TIFFIN_OK)
+        if (read_value(d->decoder, member, t->shape.fields[i].type, &value, error) != TIFFIN_OK)
             return tf_fail_at(error, "field '%s'", t->spellings[i].before);
         t->values[i * d->count + row] = value;
     }

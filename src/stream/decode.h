@@ -7,6 +7,7 @@
 typedef struct {
     tf_catalog *catalog;
     json_t *source; /* Its definition. */
+    int64_t tick;   /* Nanoseconds in one unit of a time that is written as a number. */
     struct tf_decoder_view *views;
     size_t view_count;
     tf_arena arena, scratch;

@@ -17,6 +17,7 @@ static const setting defaults[] = {
     /* A full queue stops fetching for a second, so it must last that long. Bytes bound it too. */
     {"queued.min.messages", "1000000"},
     {"log_level", "4"},
+    {"log.thread.name", "false"},
 };
 
 /* Counting each message once depends on these. */

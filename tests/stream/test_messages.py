@@ -84,6 +84,29 @@ def test_fields_are_mapped_and_may_be_missing_or_extra(shop):
     assert shop.online("latest:amount", [1, 2]) == [70, None]
 
 
+def test_times_in_milliseconds(shop):
+    shop.send({"card": 1, "id": 1, "at": 1704067200123}, partition=0)
+    shop.catch_up()
+    shop.source["timestamp_unit"] = "ms"
+    shop.apply()
+    shop.send({"card": 1, "id": 2, "at": 1704067200123}, {"card": 1, "at": 1704067200}, partition=0)
+    shop.catch_up()
+    times = [shop.start + timedelta(milliseconds=count) for count in (122, 123)]
+    assert [shop.offline("latest:id", [1], at) for at in times] == [[None], [2]]
+    assert ["timestamp_unit" in each["reason"] for each in shop.set_aside()] == [True, True]
+
+
+def test_nested_values_arrive_whole(shop):
+    types = {"price": "Decimal(10,2)", "notes": "Json", "items": "Array(Int32)"}
+    schema = [{"name": name, "dtype": dtype} for name, dtype in types.items()]
+    shop.views = [{**shop.views[0], "schema": schema}]
+    shop.apply()
+    values = {"price": 1.25, "notes": {"a": [1, "b"]}, "items": [1, None]}
+    shop.send({**shop.payment(1, 1), **values})
+    shop.catch_up()
+    assert {name: shop.online(f"latest:{name}", [1])[0] for name in values} == values
+
+
 def test_an_aborted_transaction_does_not_count(shop):
     producer = Producer({"bootstrap.servers": shop.kafka.address, "transactional.id": shop.topic})
     producer.init_transactions(30)
