@@ -55,6 +55,7 @@ def test_a_late_event_counts_where_its_time_puts_it(shop):
 def test_an_event_that_is_also_pushed_counts_once(shop):
     shop.views[1]["event_id"] = "id"
     shop.apply()
+    shop.run("materialize-incremental", "now")
     payment = shop.payment(1, 1)
     shop.send(payment, payment, shop.payment(1, 2))
     shop.store.push("payments", {name: [value] for name, value in payment.items()})
