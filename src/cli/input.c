@@ -147,7 +147,9 @@ tiffin_status tf_name_flags(tiffin_error *error)
         {"set the source's file_format", "give --format"},
         {"set ignore_extra_columns", "give --ignore-extra-columns"},
         {"in timestamp_field", "with --time"},
-        {" or declare another type", ", or give a new view another type with --type"},
+        {" or declare another type",
+         ", or choose another type: with --type for a new view, or else "
+         "with 'tiffin new-version VIEW FILE --change-types'"},
         {"set static", "give --static"},
     };
     for (size_t i = 0; i < sizeof mends / sizeof *mends; i++) {

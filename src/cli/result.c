@@ -5,13 +5,31 @@
 #include "cli/table.h"
 
 #include <inttypes.h>
+#include <string.h>
+#include <strings.h>
 
 enum { ROWS_SHOWN = 20 };
+
+/* A name with no known extension gets Parquet, which must not pass for another format. */
+static bool names_other_format(const char *path)
+{
+    static const char *const others[] = {".xlsx", ".xls",  ".ods", ".feather", ".arrow",
+                                         ".orc",  ".avro", ".pkl", ".h5"};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension != NULL && i < sizeof others / sizeof *others; i++)
+        if (strcasecmp(extension, others[i]) == 0)
+            return true;
+    return false;
+}
 
 static tiffin_status write_file(tiffin_training *training, const char *path, bool as_json,
                                 tiffin_error *error)
 {
     uint64_t count;
+    if (names_other_format(path))
+        return tf_cli_fail(error, TIFFIN_UNSUPPORTED,
+                           "-o cannot write %s files; end the name in .parquet, .csv or .jsonl",
+                           strrchr(path, '.'));
     if (tiffin_training_write(training, path, &count, error) != TIFFIN_OK)
         return error->status;
     tf_progress_erase();

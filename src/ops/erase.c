@@ -63,19 +63,33 @@ static tiffin_status spell_for_view(void *context, tf_keeper *keeper, tiffin_err
     return tf_buffer_status(&e->hashes, error);
 }
 
+static tiffin_status refuse_name(const tf_catalog *catalog, const char *name, tiffin_error *error)
+{
+    json_t *entities = tf_objects_of(catalog->objects, TF_ENTITIES), *unused;
+    if (json_object_get(entities, name) != NULL)
+        return tf_invalid(error, "no view has ever had the entity '%s'", name);
+    json_auto_t *known = json_object();
+    json_object_update(known, entities);
+    for (size_t i = 0; i < catalog->view_count; i++)
+        for (size_t j = 0; j < catalog->views[i].key_count; j++)
+            json_object_set_new(known, catalog->views[i].keys[j].name, json_null());
+    tf_nearest nearest = {.wanted = name};
+    const char *other;
+    json_object_foreach (known, other, unused)
+        tf_nearest_offer(&nearest, other);
+    tf_error_set(error, TIFFIN_NOT_FOUND, "there is no entity or key column '%s'", name);
+    tf_nearest_tell(&nearest, error);
+    return TIFFIN_NOT_FOUND;
+}
+
 static tiffin_status bury(erasing *e, tiffin_error *error)
 {
     tf_erasure *erasure = &e->base;
     tiffin_store *store = erasure->reader.store;
     tf_graves *graves = &erasure->graves;
     TF_TRY(tf_for_each_history(store, &erasure->task, spell_for_view, e, error));
-    if (e->views_found == 0) {
-        json_t *unused;
-        if (tf_objects_need(erasure->catalog->objects, TF_ENTITIES, e->entity, &unused, error) ==
-            TIFFIN_OK)
-            return tf_invalid(error, "no view has ever had the entity '%s'", e->entity);
-        return tf_fail_at(error, "no view has a key '%s'", e->entity);
-    }
+    if (e->views_found == 0)
+        return refuse_name(erasure->catalog, e->entity, error);
     if (e->hashes.size == 0)
         return tf_invalid(error, "no view could hold that key of '%s'; check its spelling",
                           e->entity);

@@ -235,6 +235,15 @@ def test_schedules_and_lazy_tasks(tiffin, tiffin_json, repo, values):
 
 
 @pytest.mark.usefixtures("gdp")
+def test_slips_are_told_their_mend(tiffin, repo):
+    assert "did you mean 'country'?" in tiffin("erase", "contry", "SE", code=1).stderr
+    assert ".parquet, .csv" in tiffin("retrieve", "gdp", "-o", "gdp.xlsx", code=1).stderr
+    assert not (repo / "gdp.xlsx").exists()
+    (repo / "text.csv").write_text("country,date,gdp\nSE,2024-05-06,high\n")
+    assert "--change-types" in tiffin("ingest", "gdp", "text.csv", code=1).stderr
+
+
+@pytest.mark.usefixtures("gdp")
 def test_erase_gc_and_purge(tiffin, tiffin_json, repo, values):
     said = tiffin("erase", "country", "007").stdout
     assert said.startswith("Erased 1 row of history")
