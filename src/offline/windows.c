@@ -58,6 +58,17 @@ static const tf_measure *measure_of(const tf_windows *windows, const tf_feature 
     return &windows->measures[windows->frames[aggregate_of(windows, output)->frame].measure];
 }
 
+/* Whether a column may be what shows an event to be erased from the view below. */
+static bool has_tombstones(const tf_view *view, const char *column)
+{
+    bool found = false;
+    for (size_t i = 0; view->over && view->tombstones && i < view->tombstones->count; i++) {
+        const tf_graves *graves = &view->tombstones->lists[i];
+        found |= tf_name_index(column, graves->names, graves->name_count) < graves->name_count;
+    }
+    return found;
+}
+
 tiffin_status tf_windows_inputs(const tf_view *view, const tf_feature *const *outputs, size_t count,
                                 tf_arena *arena, const tf_feature ***out, size_t *out_count,
                                 tiffin_error *error)
@@ -67,7 +78,8 @@ tiffin_status tf_windows_inputs(const tf_view *view, const tf_feature *const *ou
     *out_count = 0;
     for (const tf_feature *feature = view->features; feature < view->features + view->feature_count;
          feature++) {
-        bool needed = tf_same(feature->name, view->windows->event_id);
+        bool needed =
+            tf_same(feature->name, view->windows->event_id) || has_tombstones(view, feature->name);
         for (size_t i = 0; i < count; i++) {
             const tf_measure *m = measure_of(view->windows, outputs[i]);
             needed |= tf_same(feature->name, m->column.name) ||
