@@ -332,6 +332,7 @@ static tiffin_status read_view(tf_document *r, json_t *written, json_t **out)
                                         {"enable_validation", tf_as_flag},
                                         {"label_view", tf_as_anything},
                                         {"join_keys", tf_as_derived},
+                                        {"empty_batch_source", tf_as_derived},
                                         {"timestamp_field", tf_as_text},
                                         {"created_timestamp_column", tf_as_text},
                                         {"static", tf_as_true_flag},

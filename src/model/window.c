@@ -136,6 +136,9 @@ tiffin_status tf_windows_new(const tf_view *view, tf_arena *arena, const tf_wind
         !(w->aggregates = TF_NEW(arena, tf_aggregate, count)) ||
         !(w->frames = TF_NEW(arena, tf_frame, count)))
         return tf_no_memory(error);
+    w->starts_empty =
+        !view->has_past && ((view->stream != NULL && view->source.path == NULL) ||
+                            json_object_get(view->definition, "empty_batch_source") != NULL);
     TF_TRY(tf_shape_new(view, NULL, view->feature_count, arena, &shape, error));
     json_array_foreach (aggregations, i, written)
         if (take_aggregate(w, &shape, written, arena, error) != TIFFIN_OK)

@@ -63,6 +63,8 @@ typedef struct tf_windows {
     size_t measure_count;
     int64_t longest;
     const char *event_id; /* May be NULL. */
+    bool starts_empty;    /* It had no events when it was defined, so pushes alone make its state
+                             whole. */
     /* The online store knows nothing of windows. Their state is the rows of this view, whose one
      * key and one feature are bytes. */
     tf_view state;

@@ -110,6 +110,17 @@ static bool needs_resolving(const applying *a, const char *name, const json_t *v
     return needed;
 }
 
+/* History outlives a teardown, so a window view that is new to the registry may have events. */
+static tiffin_status note_earlier_events(applying *a, const char *name, json_t *state,
+                                         tf_arena *arena, tiffin_error *error)
+{
+    tf_ledger ledger;
+    TF_TRY(tf_ledger_load(a->store->registry, name, NULL, arena, &ledger, error));
+    return ledger.segment_count > 0 || ledger.tail_end > 0
+               ? tf_json_set(state, "has_past", json_true(), error)
+               : TIFFIN_OK;
+}
+
 /* `done` has true for each view that has been resolved, and false for one that is waiting for its
  * inputs. */
 static tiffin_status resolve_view(applying *a, tf_resolver *resolver, const char *name,
@@ -139,6 +150,9 @@ static tiffin_status resolve_view(applying *a, tf_resolver *resolver, const char
     TF_TRY(
         tf_view_next_state(view, source, json_object_get(a->before.states, name), &state, error));
     TF_TRY(tf_json_set(a->after.states, name, state, error));
+    if (json_object_get(view, "aggregations") != NULL &&
+        json_object_get(a->before.states, name) == NULL && tf_registry_exists(a->store->registry))
+        TF_TRY(note_earlier_events(a, name, state, &resolver->arena, error));
     return tf_json_set(done, name, json_true(), error);
 }
 

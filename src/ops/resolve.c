@@ -277,18 +277,43 @@ static tiffin_status infer_types(resolving *v)
     return TIFFIN_OK;
 }
 
+static bool is_pushed_to(const resolving *v)
+{
+    return !tf_same(tf_json_string(v->view, "source"),
+                    tf_json_string(v->source_definition, "name"));
+}
+
+static tiffin_status see_rows(void *context, const tf_source_rows *rows, tiffin_error *error)
+{
+    (void)error;
+    if (rows->rows > 0)
+        *(atomic_bool *)context = true;
+    return TIFFIN_OK;
+}
+
+/* A window view that is pushed to needs no materialize first if its files have no rows. */
+static tiffin_status note_if_empty(resolving *v)
+{
+    atomic_bool has_rows = false;
+    if (json_object_get(v->view, "aggregations") == NULL || !is_pushed_to(v))
+        return TIFFIN_OK;
+    if (v->source != NULL)
+        TF_TRY(tf_source_read(v->source, &(tf_source_scan){.limit = 1}, see_rows, &has_rows,
+                              v->error));
+    return has_rows ? TIFFIN_OK : tf_json_set(v->view, "empty_batch_source", json_true(), v->error);
+}
+
 static tiffin_status read_source(resolving *v)
 {
     bool complete = is_complete(v);
+    json_object_del(v->view, "empty_batch_source");
     if (complete && v->resolver->skip_validation)
         return TIFFIN_OK;
     tiffin_status status = open_source(v);
     if (status == TIFFIN_NOT_FOUND && complete) {
         /* A view that is only ever pushed to has no need of its batch source's file. */
-        bool pushed = !tf_same(tf_json_string(v->view, "source"),
-                               tf_json_string(v->source_definition, "name"));
-        return pushed ? TIFFIN_OK
-                      : tf_fail_with(v->error, ", or apply with --skip-source-validation");
+        return is_pushed_to(v) ? note_if_empty(v)
+                               : tf_fail_with(v->error, ", or apply with --skip-source-validation");
     }
     TF_TRY(status);
     size_t *columns, count;
@@ -297,6 +322,7 @@ static tiffin_status read_source(resolving *v)
         TF_TRY(infer_event_time(v));
     if (!lists_features(v))
         TF_TRY(infer_features(v));
+    TF_TRY(note_if_empty(v));
     return infer_types(v);
 }
 

@@ -28,10 +28,32 @@ static tiffin_status gather(const tf_catalog *catalog, const tf_view *view,
             continue;
         tf_arena_reset(scratch);
         TF_TRY(tf_shape_new(view, NULL, view->feature_count, scratch, &shape, error));
-        TF_TRY(tf_tail_decode(&shape, &entries[i], scratch, &chunk, error));
+        /* An entry whose view has since changed so that it no longer fits stays history only. */
+        tiffin_status status = tf_tail_decode(&shape, &entries[i], scratch, &chunk, error);
+        if (status == TIFFIN_INVALID)
+            continue;
+        TF_TRY(status);
         TF_TRY(tf_events_add(events, &shape, &chunk, INT64_MIN, INT64_MAX, scratch, error));
     }
     return TIFFIN_OK;
+}
+
+/* If the store has been emptied, new events alone would give counts that are too
+ * low. So the state is marked as whole for no time, until a materialize makes it anew. */
+static tiffin_status add(tf_registry *registry, tf_online *online, const tf_view *view,
+                         tf_events *events, tf_task *task, tiffin_error *error)
+{
+    tf_window_state state;
+    bool exists;
+    json_auto_t *progress = NULL;
+    TF_TRY(tf_windows_state(online, view, &state, &exists, error));
+    if (!exists && view->windows->starts_empty)
+        TF_TRY(tf_registry_progress(registry, view->name, &progress, error));
+    if (progress == NULL)
+        return tf_windows_add(online, view, events, task, error);
+    return tf_windows_replace(online, view, &(tf_events){0},
+                              (tf_window_state){TIFFIN_NO_TIME, INT64_MAX, INT64_MAX}, task,
+                              &(uint64_t){0}, &(uint64_t){0}, error);
 }
 
 tiffin_status tf_replay_windows(tf_registry *registry, tf_online *online, const tf_catalog *catalog,
@@ -49,7 +71,7 @@ tiffin_status tf_replay_windows(tf_registry *registry, tf_online *online, const 
         status = gather(catalog, view, entries, count, &events, &scratch, error);
         if (status == TIFFIN_OK && events.events.size > 0 &&
             (status = take_turn(registry, view, &task, &lease, error)) == TIFFIN_OK)
-            status = tf_windows_add(online, view, &events, &task, error);
+            status = add(registry, online, view, &events, &task, error);
         tf_lease_release(&lease);
         tf_events_free(&events);
         tf_arena_free(&scratch);
@@ -172,7 +194,7 @@ static tiffin_status load(loading *l, const tiffin_materialize_options *options,
     TF_TRY(take_turn(store->registry, l->view, l->reader->task, &l->lease, error));
     if (!rebuild)
         TF_TRY(tf_windows_state(store->online, l->view, &state, &exists, error));
-    if (options == NULL && !exists)
+    if (options == NULL && state.newest == TIFFIN_NO_TIME)
         return TIFFIN_OK;
     l->end = options ? TF_MAX(TF_MIN(*options->end, TIFFIN_TIME_MAX), state.newest) : state.newest;
     TF_TRY(tf_reader_open(l->reader, l->view, NULL, l->view->feature_count, &l->history, error));

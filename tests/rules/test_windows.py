@@ -1,6 +1,7 @@
 """The edges of what a window means. test_random_windows.py covers the middle."""
 
 import pytest
+from redis import Redis
 
 from tiffin.errors import InvalidError, TiffinError
 
@@ -49,6 +50,64 @@ def test_a_sum_does_not_drift(served):
     )
     served.push([(1, hour(0), 0.25, 1)], dtypes, online=True)
     assert served.serve(1, at=hour(0.75)) == served.train((1, hour(0.75))) == [0.35]
+
+
+@pytest.mark.parametrize("loss", ["change", "emptied"])
+def test_pushes_alone_do_not_stand_for_a_lost_state(repo, loss):
+    repo.write("data.parquet", [(1, hour(0), 5, 1)], EVENTS)
+    live = {"source": {"name": "live", "type": "push", "batch_source": {"path": "data.parquet"}}}
+    repo.apply(window("serial") | live)
+    repo.load()
+    if loss == "change":
+        repo.apply(window("serial", closed="right") | live)
+        assert repo.serve(1, at=hour(0.5)) == [None]
+    else:
+        for file in repo.path.glob(".tiffin/rules/online.*"):
+            file.unlink()
+        repo.store = repo.open()
+    for serial in 2, 3:
+        repo.push([(1, hour(0.25), 1, serial)], EVENTS, online=True)
+        assert repo.serve(1, at=hour(0.5)) == [None]
+    repo.load()
+    assert repo.serve(1, at=hour(0.5)) == [7]
+
+
+def test_pushes_serve_at_once_only_if_there_are_no_earlier_events(repo):
+    live = {"source": {"name": "live", "type": "push", "batch_source": {"path": "data.parquet"}}}
+    repo.write("data.parquet", [], EVENTS)
+    repo.apply(window("serial") | live)
+    assert repo.serve(1, at=hour(0.5)) == [0]
+    repo.push([(1, hour(0), 5, 1)], EVENTS, online=True)
+    assert repo.serve(1, at=hour(0.5)) == [5]
+
+    repo.store.teardown()
+    repo.apply(window("serial") | live)
+    assert repo.statuses(1, at=hour(0.5)) == ["NOT_FOUND"]
+    repo.load()
+    assert repo.serve(1, at=hour(0.5)) == [5]
+
+
+def test_pushes_wait_for_the_events_of_a_batch_source(repo):
+    live = {"source": {"name": "live", "type": "push", "batch_source": {"path": "data.parquet"}}}
+    repo.write("data.parquet", [(1, hour(0), 5, 1)], EVENTS)
+    repo.apply(window("serial") | live)
+    repo.push([(1, hour(0), 1, 2)], EVENTS, online=True)
+    assert repo.statuses(1, at=hour(0.5)) == ["NOT_FOUND"]
+    repo.load()
+    assert repo.serve(1, at=hour(0.5)) == [6]
+
+
+@pytest.mark.redis
+def test_teardown_takes_windows_out_of_redis(repo, redis):
+    repo.write("data.parquet", [(1, hour(0), 5, 1)], EVENTS)
+    repo.store = repo.open(online_store={"type": "redis", "connection_string": redis.address})
+    client = Redis(port=redis.port)
+    before = client.dbsize()
+    repo.apply(window("serial"))
+    repo.load()
+    assert client.dbsize() > before
+    repo.store.teardown()
+    assert client.dbsize() == before
 
 
 def test_an_event_that_moves_to_another_key_counts_once(served):

@@ -234,11 +234,9 @@ static tiffin_status read_windows(reading *r, tf_online *online, const tf_read *
         for (size_t i = 0; i < r->want_count; i++)
             open[i] = r->wants[i].first >= state.complete_from;
         TF_TRY(descend(r, online, reads[0].found, open, &whole));
-        /* A new view that is pushed to simply has no events yet. Any other has not been
-         * materialized. */
-        bool is_new = view->push_source != NULL && !view->has_past;
         if (whole)
-            return give_values(r, reads[0].found, open, reads[1].found->row.data != NULL || is_new);
+            return give_values(r, reads[0].found, open,
+                               reads[1].found->row.data != NULL || r->windows->starts_empty);
     }
     return open ? tf_fail(r->error, TIFFIN_UNAVAILABLE,
                           "parts of its windows keep going missing; try again, and if this "

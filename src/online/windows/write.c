@@ -255,9 +255,9 @@ static tiffin_status add(writing *w, tiffin_error *error)
     tf_window_state state;
     bool exists;
     TF_TRY(tf_windows_state(g->online, g->view, &state, &exists, error));
-    /* A redefined view has lost its earlier events, and these alone would give wrong values. They
-     * are in history, for the materialize that it waits for. */
-    if (!exists && g->view->has_past)
+    /* These alone would give values that are too low. They are in history, for the materialize that
+     * the view waits for. */
+    if (!exists && !g->view->windows->starts_empty)
         return TIFFIN_OK;
     g->complete_from = state.complete_from;
     TF_TRY(meet_stored_ids(w, keep_winners(w), error));
@@ -303,7 +303,8 @@ static tiffin_status replace(writing *w, tf_window_state state, tiffin_error *er
     TF_TRY(put_state(w, state, error));
     TF_TRY(send(w, error));
     TF_TRY(tf_buffer_status(w->kept, error));
-    qsort(w->kept->data, TF_LENGTH(w->kept, uint64_t), sizeof(uint64_t), by_hash);
+    if (w->kept->size > 0)
+        qsort(w->kept->data, TF_LENGTH(w->kept, uint64_t), sizeof(uint64_t), by_hash);
     TF_TRY(g->online->ops->scan(g->online, &g->view->windows->state, w->task, see_stored,
                                 &(sweeping){w}, error));
     return send(w, error);
