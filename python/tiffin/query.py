@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str]
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Query:
     """Features of one view, and the queries joined to it. A view's `select` methods start one.
 

@@ -15,6 +15,7 @@ def test_deep_paths_and_old_spellings(write, applied):
             "definitions.py": """
                 import feast, feast.data_format
                 from feast import BatchFeatureView, BigQuerySource, Feature, KafkaSource, types
+                from feast.aggregation import Aggregation
                 from feast.entity import Entity
                 from feast.errors import FeatureViewNotFoundException, RedshiftQueryError
                 from feast.feature_view import FeatureView
@@ -32,6 +33,7 @@ def test_deep_paths_and_old_spellings(write, applied):
 
                 import tiffin
                 assert feast.FeatureStore is tiffin.FeatureStore and types.Int64 is Int64
+                assert Aggregation is tiffin.Aggregation
                 config = load_repo_config(".", "feature_store.yaml")
                 assert feast.FeatureStore(config=config).project == "shop"
                 actions = [AuthzedAction.DESCRIBE, READ]

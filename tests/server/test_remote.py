@@ -117,6 +117,14 @@ def test_services_expiry_and_the_clock(server, remote, ago):
     assert earlier.to_dict() == {"driver_id": [3], "trips": [30], "city": ["Riga"]}
 
 
+def test_vectors_with_passed_features(server, ago):
+    online_store = {"type": "remote", "path": server.url}
+    store = FeatureStore(server.repo, RepoConfig(project="demo", online_store=online_store))
+    service = store.get_feature_service("ranking")
+    vector = service.get_feature_vector({"driver_id": 3}, {"city": "Oslo"}, at=ago(hours=40))
+    assert vector == {"trips": 30, "city": "Oslo"}
+
+
 def test_errors_carry_the_servers_message(server, remote):
     store = remote(server.url)
     with pytest.raises(errors.NotFoundError, match=r"trps.*trips"):
