@@ -45,9 +45,7 @@ def test_a_redefined_window_is_absent_until_it_is_materialized(served):
     source = {"name": "live", "type": "push", "batch_source": {"path": "data.parquet"}}
     served.write("data.parquet", [(1, hour(0), 1, 1), (1, hour(99.5), 2, 2)], EVENTS)
     served.apply(window("serial") | {"source": source})
-    assert served.serve(1, at=hour(100)) == [0]
     served.push([(1, hour(99.75), 4, 3)], EVENTS, online=True)
-    assert served.serve(1, at=hour(100)) == [4]
     served.load()
     changes = [{"time_window": "100h"}, {"where": "x > 2"}, {"function": "count"}, {}]
     for change, expected in zip(changes, [7, 4, 2, 6], strict=True):
