@@ -83,6 +83,7 @@ def test_the_server_takes_every_field_of_the_document(server, document, ago):
         **dict.fromkeys(["allow_registry_cache", "transform_on_write", "report", "rebuild"], True),
         **dict.fromkeys(["full_feature_names", "disable_event_timestamp"], False),
         "entities": {"driver_id": [1]},
+        "passed_features": {"trips": [7]},
         "features": ["stats:trips"],
         "feature_service": "ranking",
         "push_source_name": "stats_push",
