@@ -196,7 +196,7 @@ const tf_command tf_set_aside_command = {
     .operands_max = 1,
     .summary = "List the Kafka messages that could not be stored, and why",
     .details = "--json also gives each message whole, to mend and send again.",
-    .examples = "tiffin set-aside\ntiffin set-aside payments --json",
+    .examples = "tiffin set-aside\ntiffin set-aside --json",
     .flags = (const tf_flag[]){TF_JSON_FLAG, {0}},
     .run = run_set_aside,
 };

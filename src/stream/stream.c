@@ -295,11 +295,26 @@ tiffin_status tiffin_stream_sources(tiffin_store *store, char **names, tiffin_er
     return status == TIFFIN_OK ? tf_json_take_text(json_incref(list), names, error) : status;
 }
 
+static tiffin_status need_source(tiffin_store *store, const char *source, tiffin_error *error)
+{
+    tf_catalog *catalog;
+    json_t *unused;
+    TF_TRY(tf_registry_catalog(store->registry, &catalog, error));
+    tiffin_status status = tf_objects_need(catalog->objects, TF_SOURCES, source, &unused, error);
+    tf_catalog_release(catalog);
+    return status;
+}
+
 tiffin_status tiffin_stream_set_aside(tiffin_store *store, const char *source, int64_t after,
                                       char **json, tiffin_error *error)
 {
     tf_buffer text = {0};
     tiffin_status status = tf_set_aside_list(store->registry, source, after, &text, error);
+    /* A source that has been removed may still have some, but a misspelt one must not look clean.
+     */
+    if (status == TIFFIN_OK && source != NULL && after == 0 &&
+        tf_same(tf_buffer_string(&text), "[]"))
+        status = need_source(store, source, error);
     if (status == TIFFIN_OK)
         return tf_buffer_take(&text, json, error);
     tf_buffer_free(&text);

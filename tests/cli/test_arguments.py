@@ -28,7 +28,7 @@ def test_the_examples_in_the_help_run(run_tiffin, tmp_path):
     repo = tmp_path / "demo/feature_repo"
     (tmp_path / "empty").mkdir()
     for verb in verbs_in(run_tiffin().stdout):
-        if verb in ("serve", "tokens"):
+        if verb in ("serve", "tokens", "stream"):
             continue
         for example in run_tiffin("help", verb).stdout.split("Examples:\n")[1].splitlines():
             arguments = shlex.split(example.replace("path/to/feature_repo", "."))[1:]

@@ -63,7 +63,7 @@ def test_deep_paths_and_old_spellings(write, applied):
         ("feast", "BigQuerySource(table='t')", "export the table to Parquet"),
         ("feast", "KinesisSource(name='k')", "PushSource"),
         ("feast", "StreamFeatureView(name='s')", "KafkaSource"),
-        ("feast.stream_feature_view", "stream_feature_view(entities=[])", "PushSource"),
+        ("feast.stream_feature_view", "stream_feature_view(entities=[])", "KafkaSource"),
         ("feast.infra.offline_stores.file_source", "SavedDatasetFileStorage('x')", "to_parquet"),
         ("feast.permissions.permission", "Permission(name='p')", "tokens"),
         ("feast", "FeastVectorStore()", "vector"),

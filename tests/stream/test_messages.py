@@ -36,6 +36,7 @@ def test_bad_messages_are_set_aside_whole_and_reach_no_view(shop):
         assert reason in each["reason"] and each["key"] == "k"
     assert [each["message"] for each in found[:3]] == ['{"card": 1', {"$base64": "/wA="}, ""]
     assert "below its min" in shop.run("set-aside", "payments").stdout
+    assert "did you mean 'payments'" in shop.run("set-aside", "paymnets", code=1).stderr
     assert "stored 0 events\n" in shop.catch_up().stdout
 
 
