@@ -63,7 +63,7 @@ lint: sdk
 	@cmake -B build -DTIFFIN_TESTS=ON >/dev/null
 	$(venv)/ruff check
 	$(venv)/ruff format --check
-	$(venv)/mypy --strict python/tiffin bench
+	$(venv)/mypy --strict python/tiffin bench examples
 	@echo clang-format && clang-format --dry-run --Werror $(c_files)
 	@echo clang-tidy && scripts/tidy $(c_files)
 

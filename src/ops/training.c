@@ -389,7 +389,7 @@ static tiffin_status export(void *context, tiffin_error *error)
     TF_TRY(spare_source(t->root_history, e->path, error));
     /* The note lets an erase name the file, unless that is a server's passing download. A registry
      * that cannot be written is no reason not to export. */
-char *whole;
+    char *whole;
     TF_TRY(tf_path_absolute(&t->reader.arena, e->path, &whole, error));
     if (tf_path_within(whole, t->reader.store->config.state_path) == NULL)
         tf_registry_note_export(t->reader.store->registry, whole, error);
