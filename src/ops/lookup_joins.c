@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "ops/lookup.h"
 
+enum { WIDE_SLOTS = 32 };
+
 typedef struct {
     tiffin_lookup *lookup;
     tf_online *online;
@@ -156,6 +158,10 @@ static tiffin_status decode_row(const joining *j, const tf_hop *step, size_t row
     const uint8_t *absent = stored > 0 ? found->absent : NULL;
     *time = event <= TF_ALWAYS ? TIFFIN_NO_TIME : event;
     j->lookup->result.expired_count += expired;
+    /* The slots of a wide row are far apart, so their cache misses are all started at once. */
+    for (size_t i = 0; stored > WIDE_SLOTS && i < join->feature_count; i++)
+        __builtin_prefetch(bytes.data + tf_row_header_size(stored) +
+                           join->features[i]->slot.offset);
     for (size_t i = 0; i < join->feature_count; i++, at += j->rows) {
         const tf_slot *slot = &join->features[i]->slot;
         if (slot->index < stored && !(absent && tf_bit(absent, slot->index))) {
