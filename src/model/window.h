@@ -6,6 +6,8 @@
 #ifndef TF_MODEL_WINDOW_H
 #define TF_MODEL_WINDOW_H
 
+#include <math.h>
+
 #include "model/chunk.h"
 #include "model/predicate.h"
 
@@ -119,6 +121,11 @@ static inline tf_wide tf_wide_add(tf_wide a, tf_wide b)
     return (tf_wide){high, a.low + b.low + ((a.high - (high - from_b)) + (b.high - from_b))};
 }
 
+static inline tf_wide tf_wide_normal(tf_wide a)
+{
+    return isfinite(a.high) ? tf_wide_add((tf_wide){a.high}, (tf_wide){a.low}) : (tf_wide){a.high};
+}
+
 tf_wide tf_wide_multiply(tf_wide a, tf_wide b);
 
 /* An integer that sorts as a number or a time does. NaN is above all, and the two zeros are one. */
@@ -157,8 +164,39 @@ static inline tf_tally tf_tally_merge(const tf_tally *a, const tf_tally *b)
                       TF_MAX(a->max, b->max)};
 }
 
+double tf_tally_variance(const tf_tally *tally);
+
+static inline tiffin_value tf_value_of_order(int64_t order, tiffin_kind kind)
+{
+    return tf_integer_value(kind, tf_kind_is_float(kind) && order < 0 ? order ^ INT64_MAX : order);
+}
+
 /* The value of an aggregate that a tally settles: any but first, last and count_distinct. */
-tiffin_status tf_tally_value(const tf_tally *tally, tf_function function, const tf_feature *output,
-                             tiffin_value *out, tiffin_error *error);
+static inline tiffin_status tf_tally_value(const tf_tally *tally, tf_function function,
+                                           const tf_feature *output, tiffin_value *out,
+                                           tiffin_error *error)
+{
+    tiffin_kind kind = output->type->kind;
+    *out = (tiffin_value){0};
+    if (function == TF_COUNT_OF) {
+        *out = tf_integer_value(kind, (int64_t)tally->count);
+    } else if (function == TF_SUM && kind == TIFFIN_INT64) {
+        __int128 sum = (__int128)tally->sum.high + (__int128)tally->sum.low;
+        if (sum != (int64_t)sum)
+            return tf_invalid(error,
+                              "the sum '%s' is too large for an Int64; declare its column Float64",
+                              output->name);
+        *out = tf_integer_value(kind, (int64_t)sum);
+    } else if (function == TF_SUM || (function == TF_MEAN && tally->count > 0)) {
+        *out = tf_real_value(kind, tf_wide_normal(tally->sum).high /
+                                       (function == TF_MEAN ? (double)tally->count : 1));
+    } else if ((function == TF_MIN_OF || function == TF_MAX_OF) && tally->count > 0) {
+        *out = tf_value_of_order(function == TF_MIN_OF ? tally->min : tally->max, kind);
+    } else if ((function == TF_VAR || function == TF_STD) && tally->count > 1) {
+        *out = tf_real_value(kind, function == TF_VAR ? tf_tally_variance(tally)
+                                                      : sqrt(tf_tally_variance(tally)));
+    }
+    return TIFFIN_OK;
+}
 
 #endif

@@ -113,6 +113,8 @@ static int64_t *room_for_event(kernel *k, collector *c, size_t partition)
         c->blocks[partition] = b;
     }
     b->used += k->stride;
+    /* Each partition is a stream of its own, and there are more than the processor follows. */
+    __builtin_prefetch(b->words + b->used + 8, 1);
     return b->words + b->used - k->stride;
 }
 
@@ -155,8 +157,9 @@ static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_a
     const tf_spine *spine = k->spine;
     tf_vector vectors[TF_MEASURES_MAX];
     tf_spine_key *keys = TF_UNSET(scratch, tf_spine_key, chunk->rows);
+    const tf_group **groups = TF_UNSET(scratch, const tf_group *, chunk->rows);
     size_t held = c->texts.held, kept = 0;
-    if (keys == NULL)
+    if (keys == NULL || groups == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < k->measure_count; i++)
         TF_TRY(tf_measure_vector(k->measures[i], &k->join->history->shape, chunk, scratch,
@@ -166,11 +169,17 @@ static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_a
         __builtin_prefetch(&spine->groups[tf_spine_home(spine, keys[row].hash)]);
     }
     for (size_t row = 0; row < chunk->rows; row++) {
+        const tf_group *group = tf_spine_find(spine, &keys[row]);
+        groups[row] = group->count > 0 && tf_chunk_row_counts(chunk, row) ? group : NULL;
+        if (groups[row] != NULL) {
+            __builtin_prefetch(&spine->stops[group->first]);
+            __builtin_prefetch(&spine->stops[group->first + group->count - 1]);
+        }
+    }
+    for (size_t row = 0; row < chunk->rows; row++) {
         const tf_rank *rank = &chunk->ranks[row];
-        const tf_group *group =
-            tf_chunk_row_counts(chunk, row) ? tf_spine_find(spine, &keys[row]) : NULL;
-        if (group == NULL || group->count == 0 ||
-            rank->event > spine->stops[group->first + group->count - 1].time ||
+        const tf_group *group = groups[row];
+        if (group == NULL || rank->event > spine->stops[group->first + group->count - 1].time ||
             tf_expired(rank->event, k->longest, spine->stops[group->first].time) ||
             tf_repeats_hold(k->repeats, rank->sequence))
             continue;
