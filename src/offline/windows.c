@@ -196,6 +196,8 @@ static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_a
 
 /* ---- One partition ---- */
 
+enum { ROWS_AT_ONCE = 64 };
+
 typedef struct {
     kernel *kernel;
     size_t start, stop_count; /* In the spine's stops. */
@@ -285,8 +287,7 @@ static bool make_slides(partition *p)
         }
         p->vectors[i] = (tf_vector){
             kind,
-            tf_arena_array(&p->arena, p->stop_count,
-                           tf_kind_width(kind) ? tf_kind_width(kind) : sizeof(tiffin_text)),
+            TF_NEW(&p->arena, char, p->stop_count * (tf_kind_width(kind) ? tf_kind_width(kind) : sizeof(tiffin_text))),
             TF_NEW(&p->arena, uint8_t, p->stop_count / 8 + 1)};
         if (p->vectors[i].data == NULL || p->vectors[i].validity == NULL)
             return false;
@@ -298,19 +299,43 @@ static bool make_slides(partition *p)
     return true;
 }
 
+/* A column at a time, so that no branch hangs on which values are null. The rows start as zeros. */
+static void write_fixed_rows(const partition *p, size_t from, size_t to)
+{
+    const kernel *k = p->kernel;
+    size_t stride = k->row_stride, header = tf_row_header_size(k->layout.count);
+    char *first = k->rows + (p->start + from) * stride, *row = first;
+    for (size_t i = from; i < to; i++, row += stride)
+        memcpy(row, &(uint16_t){(uint16_t)k->layout.count}, sizeof(uint16_t));
+    for (size_t slot = 0; slot < k->layout.count; slot++) {
+        const tf_vector vector = p->vectors[slot];
+        size_t width = tf_kind_width(vector.kind), at = header + k->layout.slots[slot].offset;
+        row = first;
+        for (size_t i = from; i < to; i++, row += stride) {
+            ((uint8_t *)row)[2 + slot / 8] |= (uint8_t)(tf_bit(vector.validity, i) << slot % 8);
+            if (width == 8)
+                memcpy(row + at, (const char *)vector.data + i * 8, 8);
+            else
+                memcpy(row + at, (const char *)vector.data + i * width, width);
+        }
+    }
+}
+
 static tiffin_status write_rows(partition *p, tf_arena *kept_rows, tiffin_error *error)
 {
     kernel *k = p->kernel;
+        for (size_t i = 0; !k->layout.varies && i < p->stop_count; i += ROWS_AT_ONCE)
+        write_fixed_rows(p, i, TF_MIN(i + ROWS_AT_ONCE, p->stop_count));
     for (size_t i = 0; i < p->stop_count; i++) {
-        char *row = k->rows + (p->start + i) * k->row_stride;
         if (k->layout.varies) {
             size_t size = tf_row_size(&k->layout, p->vectors, i);
-            *(tf_kept_row *)row = (tf_kept_row){tf_arena_alloc(kept_rows, size), (uint32_t)size};
-            if ((row = ((tf_kept_row *)row)->data) == NULL)
+            tf_kept_row *kept = (tf_kept_row *)k->rows + p->start + i;
+            *kept = (tf_kept_row){tf_arena_alloc(kept_rows, size), (uint32_t)size};
+            if (kept->data == NULL)
                 return tf_no_memory(error);
+            tf_row_encode(&k->layout, p->vectors, i, kept->data);
         }
-        tf_row_encode(&k->layout, p->vectors, i, row);
-        k->matches[k->spine->rows[p->start + i] & ~TF_GROUP_START] = (uint32_t)(p->start + i + 1);
+k->matches[k->spine->rows[p->start + i] & ~TF_GROUP_START] = (uint32_t)(p->start + i + 1);
     }
     return TIFFIN_OK;
 }
