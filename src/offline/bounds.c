@@ -70,19 +70,21 @@ static void merge(tf_bounds *all, const tf_bounds *part)
         all->high = part->high;
 }
 
-const tf_bounds *tf_asof_bounds(const tf_asof *join, int64_t reach, tf_bounds space[TF_KEYS_MAX + 1])
+const tf_bounds *tf_asof_bounds(const tf_asof *join, int64_t reach,
+                                tf_bounds space[TF_KEYS_MAX + 1])
 {
     if (!tf_source_can_skip(join->history->source))
         return NULL;
     size_t keys = join->history->shape.view->key_count;
     bounding b = {join, keys};
-    if (tf_parallel(tf_engine_allowance(join->history->engine).threads, PARTS, bound_part, &b, &(tiffin_error){0}) != TIFFIN_OK)
+    if (tf_parallel(tf_engine_allowance(join->history->engine).threads, PARTS, bound_part, &b,
+                    &(tiffin_error){0}) != TIFFIN_OK)
         return NULL;
     memset(space, 0, (keys + 1) * sizeof *space);
     for (size_t part = 0; part < PARTS; part++)
         for (size_t i = 0; i <= keys; i++)
             merge(&space[i], &b.parts[part][i]);
-int64_t *earliest = &space[keys].low.integer;
+    int64_t *earliest = &space[keys].low.integer;
     if (reach == 0 || __builtin_sub_overflow(*earliest, reach, earliest))
         *earliest = INT64_MIN;
     return space;

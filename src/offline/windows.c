@@ -285,10 +285,12 @@ static bool make_slides(partition *p)
             p->vectors[i] = *slide->vectors[aggregate->function];
             continue;
         }
-        p->vectors[i] = (tf_vector){
-            kind,
-            TF_NEW(&p->arena, char, p->stop_count * (tf_kind_width(kind) ? tf_kind_width(kind) : sizeof(tiffin_text))),
-            TF_NEW(&p->arena, uint8_t, p->stop_count / 8 + 1)};
+        p->vectors[i] =
+            (tf_vector){kind,
+                        TF_NEW(&p->arena, char,
+                               p->stop_count *(tf_kind_width(kind) ? tf_kind_width(kind)
+                                                                   : sizeof(tiffin_text))),
+                        TF_NEW(&p->arena, uint8_t, p->stop_count / 8 + 1)};
         if (p->vectors[i].data == NULL || p->vectors[i].validity == NULL)
             return false;
         slide->frame = &k->windows->frames[aggregate->frame];
@@ -324,7 +326,7 @@ static void write_fixed_rows(const partition *p, size_t from, size_t to)
 static tiffin_status write_rows(partition *p, tf_arena *kept_rows, tiffin_error *error)
 {
     kernel *k = p->kernel;
-        for (size_t i = 0; !k->layout.varies && i < p->stop_count; i += ROWS_AT_ONCE)
+    for (size_t i = 0; !k->layout.varies && i < p->stop_count; i += ROWS_AT_ONCE)
         write_fixed_rows(p, i, TF_MIN(i + ROWS_AT_ONCE, p->stop_count));
     for (size_t i = 0; i < p->stop_count; i++) {
         if (k->layout.varies) {
@@ -335,7 +337,7 @@ static tiffin_status write_rows(partition *p, tf_arena *kept_rows, tiffin_error 
                 return tf_no_memory(error);
             tf_row_encode(&k->layout, p->vectors, i, kept->data);
         }
-k->matches[k->spine->rows[p->start + i] & ~TF_GROUP_START] = (uint32_t)(p->start + i + 1);
+        k->matches[k->spine->rows[p->start + i] & ~TF_GROUP_START] = (uint32_t)(p->start + i + 1);
     }
     return TIFFIN_OK;
 }

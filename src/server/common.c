@@ -41,6 +41,7 @@ int64_t tf_ticks(void)
     return now.tv_sec * TF_SECOND + now.tv_nsec;
 }
 
+/* Not SCHED_IDLE: the kernel takes such a core for a free one, and wakes requests onto it. */
 void tf_lower_priority(void)
 {
     enum { NICER_BY = 10 };

@@ -92,11 +92,9 @@ static tiffin_status carry_out(const order *self, char **report, tiffin_error *e
         .rebuild = self->rebuild,
         .progress = tf_until_stopping(server),
     };
-    server->courtesy.materializing++;
     tiffin_status status = server->stopping
                                ? TIFFIN_CANCELLED
                                : tiffin_materialize(server->store, &options, report, error);
-    server->courtesy.materializing--;
     if (status == TIFFIN_CANCELLED)
         return tf_server_fail(error, TIFFIN_CANCELLED,
                               "the server is stopping, so the run was cancelled; run it again");

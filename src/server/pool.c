@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,10 +41,6 @@ static void *work(void *context)
     member *self = context;
     tf_pool *pool = self->pool;
     pthread_setname_np(pthread_self(), pool->options.thread_name);
-    if (pool->options.background &&
-        pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0}) != 0)
-        tf_server_log("warning: cannot lower the priority of %s, so it may slow reads",
-                      pool->options.thread_name);
     if (pool->options.low_priority)
         tf_lower_priority();
 

@@ -17,7 +17,6 @@ typedef struct {
     const char *thread_name; /* At most 15 bytes. */
     size_t thread_count;
     size_t queue_max;
-    bool background; /* Runs only on cores that nothing else wants, as do threads that it starts. */
     bool low_priority; /* Yields to other work, but is never starved by it. Also inherited. */
     size_t local_size;
     void (*free_local)(void *local); /* Frees what `local` points to. */

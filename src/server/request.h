@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 
 #include "server/breaker.h"
-#include "server/courtesy.h"
 #include "server/guard.h"
 #include "server/lookups.h"
 #include "server/pool.h"
@@ -32,7 +31,6 @@ typedef struct {
     bool access_log;
     tf_guard guard;
     tf_breaker *breaker;
-    tf_courtesy courtesy;
     tf_metrics *metrics;
     tf_spool *spool;
     tf_scheduler *scheduler;

@@ -229,7 +229,6 @@ static bool answer(void *context, tf_exchange *exchange)
 {
     const tf_loop_context *loop = context;
     tf_request *request = exchange->state;
-    tf_courtesy_give_way(&loop->server->courtesy);
     request->lane = request->route->lane;
     if (request->lane == TF_LANE_LOOP && request->route->method == POST &&
         (exchange->body.size > LOOP_BODY_BYTES_MAX || !loop->server->embedded))

@@ -86,7 +86,7 @@ static tiffin_status start_lanes(tf_server *server, size_t loop_count, tiffin_er
         [TF_LANE_READ] = {"tiffin-read", 8 + 4 * loop_count, .queue_max = 4096},
         [TF_LANE_FUNCTION] = {"tiffin-function", 2 + loop_count, .queue_max = 256},
         [TF_LANE_WRITE] = {"tiffin-write", 32, .queue_max = 1024},
-        [TF_LANE_MATERIALIZE] = {"tiffin-load", 2, .queue_max = 16, .background = true},
+        [TF_LANE_MATERIALIZE] = {"tiffin-load", 2, .queue_max = 16, .low_priority = true},
         [TF_LANE_SPOOL] = {"tiffin-spool", 2, .queue_max = 1024},
         [TF_LANE_HISTORY] = {"tiffin-history", 4, .queue_max = 64, .low_priority = true},
     };

@@ -37,12 +37,9 @@ static tiffin_status write_rows(tf_request *request, json_t *body, tiffin_write_
     tiffin_rows rows = {0};
     options.rows = &rows;
     tiffin_status status = tf_columns_read(body, "df", request->exact, &rows, error);
-    if (status == TIFFIN_OK) {
-        tf_courtesy_write_begins(&server->courtesy);
+    if (status == TIFFIN_OK)
         status =
             tf_breaker_note(server->breaker, tiffin_write(server->store, &options, error), error);
-        tf_courtesy_write_ends(&server->courtesy);
-    }
     tf_columns_free(&rows);
     return status;
 }
@@ -126,9 +123,7 @@ tiffin_status tf_handle_ingest_online(tf_request *request, json_t *body, tiffin_
 
     const char *text;
     TF_CHECK(tf_request_text(request, rows, &text, error));
-    tf_courtesy_write_begins(&server->courtesy);
     tiffin_status status = tiffin_ingest_online(server->store, view, text, error);
-    tf_courtesy_write_ends(&server->courtesy);
     TF_CHECK(tf_breaker_note(server->breaker, status, error));
     tf_reply_json(request, "null");
     return TIFFIN_OK;

@@ -65,11 +65,11 @@ def test_a_mistake_is_named(server, path, body, word):
     server.post(path, body).refuses(422, word)
 
 
-def busy_idle_threads(pid):
+def busy_nice_threads(pid):
     for task in Path(f"/proc/{pid}/task").iterdir():
         try:
             state = (task / "stat").read_text().rpartition(") ")[2][0]
-            if state == "R" and os.sched_getscheduler(int(task.name)) == os.SCHED_IDLE:
+            if state == "R" and os.getpriority(os.PRIO_PROCESS, int(task.name)) > os.nice(0):
                 yield task
         except OSError:  # The thread has ended.
             continue
@@ -79,7 +79,7 @@ def test_a_long_run_yields_to_requests_and_to_a_stop(stats_repo, serve, eventual
     server = serve(stats_repo(SLOW, {"type": "lmdb", "serve_expired": True}), "--workers", 1)
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(server.post, INCREMENTAL, {"end_ts": "now", "feature_views": ["slow"]})
-        eventually(lambda: any(busy_idle_threads(server.process.pid)))
+        eventually(lambda: any(busy_nice_threads(server.process.pid)))
         assert server.push(70, 7).status == 200
         assert server.read(1, 70).columns()["trips"] == [10, 7]
         assert server.get("/health").status == 200
