@@ -17,7 +17,9 @@ typedef struct {
     const char *group;
     const char *const *settings; /* "name=value" for librdkafka, over the source's own. */
     size_t setting_count;
-    bool rewind; /* Forgets the stored offsets, so that the topic is read from its start. */
+    /* Forgets the stored offsets, so that the topic is read from its start; but never so that a
+     * window view would count an event twice. */
+    bool rewind;
     /* Hears of new assignments, and of trouble that the stream outlives. It may be NULL, and is
      * called from any thread. */
     void (*notify)(void *context, bool is_trouble, const char *message);

@@ -70,10 +70,14 @@ tiffin_status tf_stream_offsets(tf_registry *registry, const char *source, const
     return tf_transaction_end(&t);
 }
 
-tiffin_status tf_stream_rewind(tf_registry *registry, const char *source, tiffin_error *error)
+tiffin_status tf_stream_rewind(tf_registry *registry, const char *source, const char *topic,
+                               int32_t partition, tiffin_error *error)
 {
     tf_transaction t = tf_transaction_begin(registry, TF_TO_WRITE, error);
-    tf_execute(&t, "DELETE FROM offsets WHERE project = ?1 AND source = ?2", "s", source);
+    tf_execute(&t,
+               "DELETE FROM offsets WHERE project = ?1 AND source = ?2 AND topic = ?3 "
+               "AND (part = ?4 OR ?4 < 0)",
+               "ssi", source, topic, (int64_t)partition);
     return tf_transaction_end(&t);
 }
 

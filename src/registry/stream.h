@@ -4,7 +4,7 @@
 
 #include "registry/registry.h"
 
-enum { TF_NO_OFFSET = -1 };
+enum { TF_NO_OFFSET = -1, TF_EVERY_PARTITION = -1 };
 
 #define TF_HELD_ERASED_KEY "removed, since it held an erased key"
 
@@ -43,7 +43,9 @@ tiffin_status tf_stream_commit(tf_registry *registry, const tf_stream_batch *bat
 /* Sets both ends of each advance to its partition's stored bookmark. */
 tiffin_status tf_stream_offsets(tf_registry *registry, const char *source, const char *topic,
                                 tf_advance *advances, size_t count, tiffin_error *error);
-tiffin_status tf_stream_rewind(tf_registry *registry, const char *source, tiffin_error *error);
+/* Forgets the offset of one partition, or of TF_EVERY_PARTITION. */
+tiffin_status tf_stream_rewind(tf_registry *registry, const char *source, const char *topic,
+                               int32_t partition, tiffin_error *error);
 
 /* When the project's oldest version was applied, which tells it from its like in other registries.
  */

@@ -190,7 +190,8 @@ void tf_consumer_close(tf_consumer *consumer)
     *consumer = (tf_consumer){consumer->registry, consumer->options};
 }
 
-tiffin_status tf_consumer_check(tf_consumer *consumer, tiffin_error *error)
+tiffin_status tf_consumer_check(tf_consumer *consumer, int32_t *partition_count,
+                                tiffin_error *error)
 {
     const struct rd_kafka_metadata *metadata;
     const tf_witness *witness = &consumer->witness;
@@ -203,6 +204,7 @@ tiffin_status tf_consumer_check(tf_consumer *consumer, tiffin_error *error)
                        tf_json_string(consumer->source, "bootstrap_servers"),
                        rdkafka.err2str(code));
     code = metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_NO_ERROR;
+    *partition_count = metadata->topic_cnt > 0 ? metadata->topics[0].partition_cnt : 0;
     rdkafka.metadata_destroy(metadata);
     if (code == 0 || code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE)
         return TIFFIN_OK;

@@ -37,7 +37,8 @@ tiffin_status tf_consumer_open(tf_consumer *consumer, json_t *source, tiffin_err
 void tf_consumer_close(tf_consumer *consumer);
 
 /* Fails unless a broker answers and has the topic. */
-tiffin_status tf_consumer_check(tf_consumer *consumer, tiffin_error *error);
+tiffin_status tf_consumer_check(tf_consumer *consumer, int32_t *partition_count,
+                                tiffin_error *error);
 
 /* Fills an empty batch with the messages that are ready, copied into `arena`, and its advances. */
 tiffin_status tf_consumer_poll(tf_consumer *consumer, tf_stream_batch *batch, tf_arena *arena,

@@ -9,6 +9,7 @@
 #include "ops/history/late.h"
 #include "stream/consumer.h"
 #include "stream/decode.h"
+#include "stream/rewind.h"
 
 enum { REGISTRY_PAUSE_US = 200000, FOLD_SECONDS = 30, FOLD_ROWS = 100000 };
 
@@ -211,11 +212,12 @@ static tiffin_status step_or_wait(tiffin_stream *s, tiffin_error *error)
 
 static tiffin_status open_stream(tiffin_stream *s, tiffin_error *error)
 {
+    int32_t partition_count;
     TF_TRY(follow_definitions(s, error));
     TF_TRY(tf_consumer_open(&s->consumer, s->decoder.source, error));
-    TF_TRY(tf_consumer_check(&s->consumer, error));
+    TF_TRY(tf_consumer_check(&s->consumer, &partition_count, error));
     if (s->options.rewind)
-        TF_TRY(tf_stream_rewind(s->store->registry, s->options.source, error));
+        TF_TRY(tf_rewind(&s->consumer, s->decoder.catalog, partition_count, error));
     /* For what an earlier stream stored and did not live to put online. */
     start(&s->replaying, replay, s);
     return TIFFIN_OK;

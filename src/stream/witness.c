@@ -68,8 +68,7 @@ static tiffin_status fail_replaced(const tf_witness *witness, const tf_advance *
     return tf_invalid(error,
                       "partition %d of '%s' no longer has the messages that were read before "
                       "offset %" PRId64 ", so the topic was made anew or its log was cut back; "
-                      "read it from its start with --rewind (if it still has messages that were "
-                      "stored, first give each window view an event_id, or they count twice)",
+                      "read it from its start with --rewind",
                       a->partition, rdkafka.topic_name(witness->topic), a->from.next);
 }
 
@@ -149,4 +148,21 @@ tiffin_status tf_witness_confirm(tf_witness *witness, const tf_advance *advances
             status = look_further_back(witness, a, error);
     }
     return status;
+}
+
+tiffin_status tf_witness_overlaps(tf_witness *witness, const tf_advance *advance, bool *out,
+                                  tiffin_error *error)
+{
+    rdkafka.consume_start(witness->topic, advance->partition, RD_KAFKA_OFFSET_BEGINNING);
+    rd_kafka_message_t *first =
+        rdkafka.consume(witness->topic, advance->partition, TF_BROKER_WAIT_MS);
+    rd_kafka_resp_err_t code = first ? first->err : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    *out = code == 0 && first->offset < advance->from.next &&
+           rdkafka.message_timestamp(first, NULL) <= advance->from.newest_ms;
+    if (first != NULL)
+        rdkafka.message_destroy(first);
+    rdkafka.consume_stop(witness->topic, advance->partition);
+    return code == 0 || code == RD_KAFKA_RESP_ERR__PARTITION_EOF
+               ? TIFFIN_OK
+               : fail_unanswered(advance, code, error);
 }

@@ -23,9 +23,14 @@ void tf_witness_close(tf_witness *witness);
 void tf_bookmark_pass(tf_bookmark *bookmark, const rd_kafka_message_t *message);
 
 /* Fails unless each advance's `from` is a place in the log that its partition has now.
- * TIFFIN_UNAVAILABLE means that the broker could not say. */
+ * TIFFIN_INVALID means that it is not, and TIFFIN_UNAVAILABLE that the broker could not say. */
 tiffin_status tf_witness_confirm(tf_witness *witness, const tf_advance *advances, size_t count,
                                  tiffin_error *error);
+
+/* Whether the partition's first message is no newer than the newest that was read, as it is in a
+ * log that was only cut back. */
+tiffin_status tf_witness_overlaps(tf_witness *witness, const tf_advance *advance, bool *out,
+                                  tiffin_error *error);
 
 /* Fails if the event tells of messages that librdkafka could not read, and so passes over. */
 tiffin_status tf_check_undamaged(const rd_kafka_message_t *event, tiffin_error *error);

@@ -76,6 +76,19 @@ def test_a_log_that_is_cut_back_and_regrows_under_a_running_consumer(shop):
     assert consumer.wait(40) == 1
     assert REFUSAL in consumer.log.read_text()
     assert count(shop) == 4
+    assert "'activity' would count twice" in shop.catch_up("payments", "--rewind", code=1).stderr
+    delete_before(shop, 3)
+    shop.catch_up("payments", "--rewind")
+    assert count(shop) == 7
+
+
+def test_a_rewind_reads_a_sound_log_again_only_where_nothing_would_count_twice(shop):
+    send(shop, [3])
+    shop.catch_up("payments", "--rewind")
+    assert count(shop) == 4
+    shop.run("purge", "activity", "--yes")
+    shop.catch_up("payments", "--rewind")
+    assert shop.offline("activity:count", [1]) == [4]
 
 
 def test_a_new_log_with_a_transactions_marker_where_the_last_message_was(shop):
