@@ -26,21 +26,12 @@ typedef struct {
     size_t stride;
     tf_arena *kept_rows; /* One for each worker. */
     uint32_t *matches;
-    atomic_size_t varying_bytes;
-    atomic_bool gave_up;
+    tf_spending spent;
 } kernel;
 
 static seat *seat_of(const kernel *k, size_t stop)
 {
     return (seat *)(k->seats + stop * k->stride);
-}
-
-static tiffin_status charge(kernel *k, size_t bytes, tiffin_error *error)
-{
-    if (bytes == 0 || atomic_fetch_add(&k->varying_bytes, bytes) + bytes <= k->join->varying_budget)
-        return TIFFIN_OK;
-    k->gave_up = true;
-    return tf_over_budget(error);
 }
 
 /* ---- Competing ---- */
@@ -237,7 +228,7 @@ static tiffin_status compete(void *context, tf_chunk *chunk, size_t worker, tf_a
     }
     k->kept_rows[worker] = arena;
     TF_TRY(status);
-    return charge(k, arena.held - held, error);
+    return tf_spend(k->join, &k->spent, arena.held - held, error);
 }
 
 /* ---- Carrying winners forward ---- */
@@ -272,7 +263,7 @@ static tiffin_status sweep_partition(void *context, size_t partition, tiffin_err
         if (k->layout.varies && matches)
             result_bytes += ((const tf_kept_row *)seat_of(k, winner)->row)->size;
     }
-    return charge(k, result_bytes, error);
+    return tf_spend(k->join, &k->spent, result_bytes, error);
 }
 
 /* ---- The join ---- */
@@ -331,6 +322,6 @@ tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *ga
     tf_pages_free(k.seats, seats_size);
     tf_pages_free(k.matches, matches_size);
     tf_arena_free(&arena);
-    *gave_up = k.gave_up;
-    return k.gave_up ? TIFFIN_OK : status;
+    *gave_up = k.spent.gave_up;
+    return k.spent.gave_up ? TIFFIN_OK : status;
 }

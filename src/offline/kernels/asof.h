@@ -32,7 +32,22 @@ tiffin_status tf_asof_join(const tf_asof *join, struct ArrowArray *out, bool *ga
 const tf_bounds *tf_asof_bounds(const tf_asof *join, int64_t reach,
                                 tf_bounds space[TF_KEYS_MAX + 1]);
 
-/* ---- For gather.c ---- */
+/* ---- For both kernels ---- */
+
+/* What a join holds of its `varying_budget`, on all threads. */
+typedef struct {
+    atomic_size_t bytes;
+    atomic_bool gave_up;
+} tf_spending;
+
+static inline tiffin_status tf_spend(const tf_asof *join, tf_spending *spending, size_t bytes,
+                                     tiffin_error *error)
+{
+    if (bytes == 0 || atomic_fetch_add(&spending->bytes, bytes) + bytes <= join->varying_budget)
+        return TIFFIN_OK;
+    spending->gave_up = true;
+    return tf_over_budget(error);
+}
 
 /* Where each entity row's winner is. */
 typedef struct {

@@ -43,8 +43,7 @@ typedef struct {
     period *periods; /* For each place in the table of groups. They lie closer than the stops do. */
     collector *collectors;
     size_t threads;
-    atomic_size_t bytes;
-    atomic_bool gave_up;
+    tf_spending spent;
 
     tf_shape shape; /* Of the outputs, as is the next. */
     tf_layout layout;
@@ -96,14 +95,6 @@ tiffin_status tf_windows_inputs(const tf_view *view, const tf_feature *const *ou
             (*out)[(*out_count)++] = feature;
     }
     return TIFFIN_OK;
-}
-
-static tiffin_status charge(kernel *k, size_t bytes, tiffin_error *error)
-{
-    if (atomic_fetch_add(&k->bytes, bytes) + bytes <= k->join->varying_budget)
-        return TIFFIN_OK;
-    k->gave_up = true;
-    return tf_over_budget(error);
 }
 
 /* ---- Putting events by ---- */
@@ -209,7 +200,8 @@ static tiffin_status collect(void *context, tf_chunk *chunk, size_t worker, tf_a
             return tf_no_memory(error);
         kept++;
     }
-    return charge(k, kept * k->stride * sizeof(int64_t) + c->texts.held - held, error);
+    return tf_spend(k->join, &k->spent, kept * k->stride * sizeof(int64_t) + c->texts.held - held,
+                    error);
 }
 
 /* ---- One partition ---- */
@@ -381,7 +373,7 @@ static tiffin_status slide_partition_in(partition *p, size_t index, tiffin_error
     }
     /* A key's events are also sorted, and copied into a series, which a hot key makes costly. */
     p->charged = (p->event_count + 2 * largest) * sizeof(tf_pair);
-    TF_TRY(charge(k, p->charged, error));
+    TF_TRY(tf_spend(k->join, &k->spent, p->charged, error));
     if ((p->events = TF_UNSET(&p->arena, tf_pair, p->event_count + largest + 1)) == NULL)
         return tf_no_memory(error);
     place_events(p, index, false);
@@ -406,7 +398,7 @@ static tiffin_status slide_partition(void *context, size_t step, tiffin_error *e
         status = slide_partition_in(&p, index, error);
     tf_arena_free(&p.arena);
     tf_arena_free(&p.scratch);
-    k->bytes -= p.charged;
+    k->spent.bytes -= p.charged;
     return status;
 }
 
@@ -504,6 +496,6 @@ tiffin_status tf_windows_join(const tf_asof *join, const tf_feature *const *outp
     tf_pages_free(k.rows, rows_size);
     tf_pages_free(k.matches, matches_size);
     tf_arena_free(&arena);
-    *gave_up = k.gave_up;
-    return k.gave_up ? TIFFIN_OK : status;
+    *gave_up = k.spent.gave_up;
+    return k.spent.gave_up ? TIFFIN_OK : status;
 }
