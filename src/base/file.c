@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -57,6 +58,20 @@ tiffin_status tf_path_absolute(tf_arena *arena, const char *path, char **out, ti
         return tf_fail_errno(error, "cannot find the working directory");
     *out = tf_path_join(arena, here, path);
     return *out ? TIFFIN_OK : tf_no_memory(error);
+}
+
+char *tf_path_real(tf_arena *arena, const char *path)
+{
+    char known[PATH_MAX], real[PATH_MAX];
+    snprintf(known, sizeof known, "%s", path[0] == '/' ? path : "");
+    for (char *slash; known[0] != '\0'; *slash = '\0') {
+        if (realpath(known, real) != NULL)
+            return tf_path_join(arena, real, path + strlen(known) + (path[strlen(known)] == '/'));
+        if (errno == ENOMEM)
+            return NULL;
+        slash = strrchr(known, '/');
+    }
+    return tf_arena_string(arena, path);
 }
 
 char *tf_path_parent(tf_arena *arena, const char *path)

@@ -8,6 +8,8 @@
  * only slashes at the end are dropped. NULL if memory runs out. */
 char *tf_path_join(tf_arena *arena, const char *base, const char *path);
 tiffin_status tf_path_absolute(tf_arena *arena, const char *path, char **out, tiffin_error *error);
+/* An absolute path with its links resolved, as far as it exists. NULL if memory runs out. */
+char *tf_path_real(tf_arena *arena, const char *path);
 char *tf_path_parent(tf_arena *arena, const char *path);
 /* The rest of `path` if it lies within `folder`, else NULL. */
 const char *tf_path_within(const char *path, const char *folder);

@@ -34,11 +34,6 @@ typedef struct {
     tf_slot slot;       /* Of a view's feature. */
 } tf_feature;
 
-typedef struct {
-    const tf_graves *lists;
-    size_t count;
-} tf_tombstones;
-
 typedef struct tf_view {
     const char *name;
     const tf_feature *keys;     /* In name order. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "model/key.h"
 
 bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values,
@@ -72,5 +73,46 @@ tiffin_status tf_graves_hold(const tf_graves *graves, const tiffin_value *values
         return tf_no_memory(error);
     *out = bsearch(hash, graves->hashes, graves->count, TF_TOMBSTONE_SIZE, tf_tombstone_compare) !=
            NULL;
+    return TIFFIN_OK;
+}
+
+static bool find_keys(const tf_graves *graves, const tf_field *keys, size_t count,
+                      size_t places[TF_KEYS_MAX])
+{
+    for (size_t i = 0; i < graves->name_count; i++) {
+        places[i] = 0;
+        while (places[i] < count && !tf_same(keys[places[i]].name, graves->names[i]))
+            places[i]++;
+        if (places[i] == count)
+            return false;
+    }
+    return true;
+}
+
+bool tf_keys_may_be_erased(const tf_tombstones *tombstones, const tf_field *keys, size_t count)
+{
+    size_t places[TF_KEYS_MAX];
+    for (size_t i = 0; tombstones != NULL && i < tombstones->count; i++)
+        if (find_keys(&tombstones->lists[i], keys, count, places))
+            return true;
+    return false;
+}
+
+tiffin_status tf_key_is_erased(const tf_tombstones *tombstones, const tf_field *keys, size_t count,
+                               tiffin_text key, bool *out, tiffin_error *error)
+{
+    tiffin_value parts[TF_KEYS_MAX], values[TF_KEYS_MAX];
+    size_t places[TF_KEYS_MAX];
+    *out = false;
+    if (tombstones == NULL || !tf_key_decode(key, keys, count, parts))
+        return TIFFIN_OK;
+    for (size_t i = 0; i < tombstones->count && !*out; i++) {
+        const tf_graves *graves = &tombstones->lists[i];
+        if (!find_keys(graves, keys, count, places))
+            continue;
+        for (size_t j = 0; j < graves->name_count; j++)
+            values[j] = parts[places[j]];
+        TF_TRY(tf_graves_hold(graves, values, out, error));
+    }
     return TIFFIN_OK;
 }

@@ -16,6 +16,11 @@ typedef struct {
     size_t count;
 } tf_graves;
 
+typedef struct {
+    const tf_graves *lists;
+    size_t count;
+} tf_tombstones;
+
 /* `values` has one for each name, none null. False if memory runs out. */
 bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values,
                      char out[TF_TOMBSTONE_SIZE]);
@@ -29,5 +34,11 @@ int tf_tombstone_compare(const void *a, const void *b);
 /* `values` has one for each name. */
 tiffin_status tf_graves_hold(const tf_graves *graves, const tiffin_value *values, bool *out,
                              tiffin_error *error);
+
+/* Whether some tombstones, which may be NULL, go by columns that are all among a view's keys. */
+bool tf_keys_may_be_erased(const tf_tombstones *tombstones, const tf_field *keys, size_t count);
+/* The same for one key, in the form of model/key.h. */
+tiffin_status tf_key_is_erased(const tf_tombstones *tombstones, const tf_field *keys, size_t count,
+                               tiffin_text key, bool *out, tiffin_error *error);
 
 #endif

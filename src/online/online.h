@@ -139,5 +139,7 @@ bool tf_online_was_damaged(const tiffin_error *error);
  * call needs it. `config` must outlive the store. */
 tiffin_status tf_online_open(const tf_config *config, tf_online **out, tiffin_error *error);
 bool tf_online_is_embedded(const tf_config *config);
+/* Where a project's embedded store is within a state folder. NULL if memory runs out. */
+char *tf_online_folder(tf_arena *arena, const char *state_path, const char *project);
 
 #endif

@@ -44,3 +44,8 @@ bool tf_online_is_embedded(const tf_config *config)
     const char *type = config->online_type;
     return type == NULL || tf_same(type, "lmdb") || tf_same(type, "sqlite");
 }
+
+char *tf_online_folder(tf_arena *arena, const char *state_path, const char *project)
+{
+    return tf_arena_printf(arena, "%s/%s", state_path, project);
+}

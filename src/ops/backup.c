@@ -87,7 +87,7 @@ static tiffin_status take_snapshots(void *context, tiffin_error *error)
 static tiffin_status copy_online(backup *b, project *p, tiffin_error *error)
 {
     uint64_t records = 0;
-    const char *folder = tf_path_join(&b->arena, b->draft, p->config.project);
+    const char *folder = tf_online_folder(&b->arena, b->draft, p->config.project);
     if (p->snapshot != NULL && p->snapshot->ops->inspect != NULL)
         TF_TRY(folder ? p->snapshot->ops->inspect(p->snapshot, folder, &b->task, &records, error)
                       : tf_no_memory(error));

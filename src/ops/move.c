@@ -135,7 +135,7 @@ static tiffin_status move_store(moving *m, const char *old, tiffin_error *error)
         return TIFFIN_OK;
     if (!tf_needs_home(config))
         return remove_folder(old, error);
-    const char *new = tf_path_join(&m->arena, config->state_path, config->project);
+    const char *new = tf_online_folder(&m->arena, config->state_path, config->project);
     if (new == NULL)
         return tf_no_memory(error);
     return rename(old, new) == 0
@@ -164,7 +164,7 @@ static tiffin_status move(void *context, tiffin_error *error)
     moving *m = context;
     TF_TRY(tf_find_state(&m->old, &m->arena, error));
     TF_TRY(tf_registry_open(&m->old, &m->from, error));
-    const char *old_store = tf_path_join(&m->arena, m->old.state_path, m->old.project);
+    const char *old_store = tf_online_folder(&m->arena, m->old.state_path, m->old.project);
     if (old_store == NULL)
         return tf_no_memory(error);
     tf_task_stage(&m->task, 0, "Moving %s", m->old.project);

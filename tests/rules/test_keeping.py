@@ -149,3 +149,16 @@ def test_sql_reads_its_own_row_and_nothing_else(loaded, expression, where):
             loaded.apply(view(columns={"y": expression}))
         else:
             loaded.apply(view(), on_demand_feature_views=[on_demand])
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("link", "data"), ("data", "link"), ("link/*.parquet", "data")]
+)
+def test_a_link_does_not_let_output_into_a_source(repo, source, output):
+    repo.write("data/a.parquet", [(1, MAY, 5)])
+    (repo.path / "link").symlink_to("data")
+    repo.define(view(source))
+    repo.store.apply()
+    job = repo.store.get_historical_features(features=["v:x"])
+    with pytest.raises(InvalidError, match="never writes"):
+        job.to_parquet(repo.path / output / "b.parquet")

@@ -5,6 +5,7 @@ import signal
 import socket
 import socketserver
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -132,6 +133,23 @@ def test_a_push_that_is_passed_on_its_way_goes_again(fleet, relay, spawn, regist
     assert fleet.served(repo, 1) == 20
     wake(pusher)
     assert (pusher.returncode, fleet.served(repo, 1)) == (0, None if change == "erase" else 10)
+
+
+def test_an_online_only_write_that_an_erase_passes_goes_again(fleet, relay):  # noqa: F811
+    local = {"registry": "registry.db", "offline_store": {}}
+    (repo,) = fleet.start("a", **local)
+    (repo / "slow.yaml").write_text(
+        json.dumps(fleet.settings | local | {"online_store": relay.store})
+    )
+    slow = tiffin.FeatureStore(repo, fs_yaml_file=repo / "slow.yaml")
+    rows = {"driver_id": [1, 2], "at": ["2024-03-01"] * 2, "trips": [20, 30], "city": ["Bern"] * 2}
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(slow.write_to_online_store, "stats", inputs=rows)
+        assert relay.caught.wait(60)
+        fleet.run("erase", "driver", 1, "--yes", cwd=repo)
+        land(relay)
+        writing.result(60)
+    assert [fleet.served(repo, number) for number in (1, 2)] == [None, 30]
 
 
 def test_events_that_came_meanwhile_count_again(fleet, overtaken, relay):  # noqa: F811

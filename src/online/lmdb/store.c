@@ -1,6 +1,5 @@
 #include "online/lmdb/store.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #define DEFAULT_MAX_SIZE ((size_t)256 << 30)
@@ -56,7 +55,7 @@ static void lmdb_close(tf_online *self)
     tf_lmdb *store = (tf_lmdb *)self;
     tf_lmdb_drop_readers(store);
     tf_lmdb_file_release(atomic_load(&store->kept));
-    free((char *)store->settings.folder);
+    tf_arena_free(&store->arena);
     free(store);
 }
 
@@ -97,13 +96,14 @@ tiffin_status tf_lmdb_open(const tf_config *config, tf_online **out, tiffin_erro
     if (strlen(config->state_path) + strlen(config->project) > PATH_MAX - NAME_MAX)
         return tf_invalid(error, "the path of the repository is too long");
 
-    char *folder;
-    tf_lmdb *store = aligned_alloc(_Alignof(tf_lmdb), sizeof *store);
-    if (store == NULL || asprintf(&folder, "%s/%s", config->state_path, config->project) < 0) {
-        free(store);
+    tf_arena arena = {0};
+    const char *folder = tf_online_folder(&arena, config->state_path, config->project);
+    tf_lmdb *store = folder ? aligned_alloc(_Alignof(tf_lmdb), sizeof *store) : NULL;
+    if (store == NULL) {
+        tf_arena_free(&arena);
         return tf_no_memory(error);
     }
-    *store = (tf_lmdb){.base = {&ops}, .settings = {folder, max_size}};
+    *store = (tf_lmdb){.base = {&ops}, .settings = {folder, max_size}, .arena = arena};
     *out = &store->base;
     return TIFFIN_OK;
 }

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     tf_online base;
     tf_lmdb_settings settings;
+    tf_arena arena;               /* Holds the folder's name. */
     _Atomic(tf_lmdb_file *) kept; /* Stays open between writes. */
     atomic_uint era;              /* Raised when that changes, to make the readers look again. */
     tf_lmdb_reader readers[TF_LMDB_READERS];

@@ -1,9 +1,6 @@
 /* Building a dataset. */
 #include "ops/datasets/dataset.h"
 
-#include <limits.h>
-#include <stdlib.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "model/manifest.h"
@@ -140,10 +137,8 @@ static tiffin_status spare_source(building *m, const char *path, const char *vie
     const tf_place *place = &m->base.place;
     const char *source = tf_path_join(place->arena, place->store->config.repo_path, path),
                *file = tf_place_file(place, TF_DATA_NAME);
-    char real[PATH_MAX];
-    if (source == NULL || file == NULL)
+    if (source == NULL || file == NULL || !(source = tf_path_real(place->arena, source)))
         return tf_no_memory(error);
-    source = realpath(source, real) ? real : source;
     bool asked = tf_same(source, place->location) || tf_path_within(source, place->location);
     if (asked ? !is_input : !tf_path_covers(source, file))
         return TIFFIN_OK;

@@ -81,10 +81,8 @@ tiffin_status tf_place_find(tiffin_store *store, tf_task *task, tf_arena *arena,
         return tf_no_memory(error);
     TF_TRY(tf_check_location(location, error));
     /* It is what a link leads to that gets replaced, and not the link. */
-    char real[PATH_MAX];
     bool is_one_file = tf_ends_with(whole, ".parquet");
-    if (!tf_is_s3(whole) && realpath(whole, real) != NULL &&
-        (whole = tf_arena_string(arena, real)) == NULL)
+    if ((whole = tf_path_real(arena, whole)) == NULL)
         return tf_no_memory(error);
     const char *name = strrchr(whole, '/') + 1;
     int parent = (int)(name - whole);

@@ -196,9 +196,8 @@ static tiffin_status erase_from_segment(erasing *e, tf_keeper *k, const tf_segme
 /* ---- The online store ---- */
 
 typedef struct {
-    const tf_graves *graves;
+    const tf_tombstones *tombstones;
     const tf_view *view;
-    size_t places[TF_KEYS_MAX];
     tf_buffer writes;
     tf_arena *arena;
 } sweeping;
@@ -207,31 +206,27 @@ static tiffin_status see_stored(void *context, tiffin_text key, const tf_stamp *
                                 tiffin_error *error)
 {
     sweeping *s = context;
-    tiffin_value parts[TF_KEYS_MAX], values[TF_KEYS_MAX];
-    bool erased = false;
+    bool erased;
     *enough = false;
-    if (!tf_key_decode(key, s->view->key_fields, s->view->key_count, parts))
-        return TIFFIN_OK;
-    for (size_t i = 0; i < s->graves->name_count; i++)
-        values[i] = parts[s->places[i]];
-    TF_TRY(tf_graves_hold(s->graves, values, &erased, error));
+    TF_TRY(tf_key_is_erased(s->tombstones, s->view->key_fields, s->view->key_count, key, &erased,
+                            error));
     return erased
                ? tf_note_write_in_place_of(s->view, key, stamp, NULL, s->arena, &s->writes, error)
                : TIFFIN_OK;
 }
 
 /* A scan cannot name a record that only Feast has written on Aerospike, but a read can find it. */
-static tiffin_status see_by_key(const erasing *e, tf_online *online, sweeping *s,
-                                tiffin_error *error)
+static tiffin_status see_by_key(const erasing *e, tf_online *online, const size_t *places,
+                                sweeping *s, tiffin_error *error)
 {
     const tf_view *view = s->view;
     tiffin_value values[TF_KEYS_MAX];
     if (view->key_count != e->key_count)
         return TIFFIN_OK;
     for (size_t i = 0; i < e->key_count; i++) {
-        tiffin_value *value = &values[s->places[i]];
+        tiffin_value *value = &values[places[i]];
         *value = tf_text_value(TIFFIN_STRING, tf_text(e->base.keys[i]));
-        if (tf_value_cast(value, view->keys[s->places[i]].type, (tf_style){0}, s->arena, value,
+        if (tf_value_cast(value, view->keys[places[i]].type, (tf_style){0}, s->arena, value,
                           error) != TIFFIN_OK ||
             value->kind == TIFFIN_NULL)
             return TIFFIN_OK;
@@ -247,9 +242,10 @@ static tiffin_status see_by_key(const erasing *e, tf_online *online, sweeping *s
 static tiffin_status erase_from_online(erasing *e, tf_keeper *k, tiffin_error *error)
 {
     tf_online *online = k->reader.store->online;
-    sweeping s = {&e->base.graves, k->view, .arena = &k->reader.arena};
+    sweeping s = {&(tf_tombstones){&e->base.graves, 1}, k->view, .arena = &k->reader.arena};
+    size_t places[TF_KEYS_MAX];
     tf_load_counts counts = {0};
-    if (k->view->keyless || !tf_shape_find_entity(&k->own.shape, s.graves, false, s.places))
+    if (k->view->keyless || !tf_shape_find_entity(&k->own.shape, &e->base.graves, false, places))
         return TIFFIN_OK;
     tiffin_status status;
     if (k->view->windows != NULL) {
@@ -259,7 +255,7 @@ static tiffin_status erase_from_online(erasing *e, tf_keeper *k, tiffin_error *e
     } else {
         status = online->ops->scan(online, k->view, &e->base.task, see_stored, &s, error);
         if (status == TIFFIN_OK && s.writes.size == 0)
-            status = see_by_key(e, online, &s, error);
+            status = see_by_key(e, online, places, &s, error);
         if (status == TIFFIN_OK)
             status = tf_send_writes(online, &s.writes, &e->base.task, &counts, error);
     }
@@ -271,12 +267,10 @@ static tiffin_status erase_from_online(erasing *e, tf_keeper *k, tiffin_error *e
 tiffin_status tf_erase_online_again(tf_reader *reader, const tf_view *view, tiffin_error *error)
 {
     tf_online *online = reader->store->online;
-    tf_shape shape;
-    sweeping s = {.view = view, .arena = &reader->arena};
-    tiffin_status status = tf_shape_new(view, NULL, view->feature_count, s.arena, &shape, error);
-    for (size_t i = 0; status == TIFFIN_OK && view->tombstones && i < view->tombstones->count; i++)
-        if (tf_shape_find_entity(&shape, s.graves = &view->tombstones->lists[i], false, s.places))
-            status = online->ops->scan(online, view, reader->task, see_stored, &s, error);
+    sweeping s = {view->tombstones, view, .arena = &reader->arena};
+    if (!tf_keys_may_be_erased(view->tombstones, view->key_fields, view->key_count))
+        return TIFFIN_OK;
+    tiffin_status status = online->ops->scan(online, view, reader->task, see_stored, &s, error);
     if (status == TIFFIN_OK)
         status = tf_send_writes(online, &s.writes, reader->task, &(tf_load_counts){0}, error);
     tf_buffer_free(&s.writes);
@@ -296,12 +290,15 @@ tiffin_status tf_erase_from_new_store(tf_reader *reader, const tf_catalog *catal
     TF_TRY(tf_registry_fact(store->registry, fact, true, &last, &(uint64_t){0}, error));
     if ((now = json_pack("{s:I}", "store", (json_int_t)identity)) == NULL)
         return tf_no_memory(error);
-    if (json_equal(last, now))
+    /* Stores that drop values by themselves have no identity to be told apart by. */
+    if (identity != 0 && json_equal(last, now))
         return TIFFIN_OK;
     for (const tf_view *view = catalog->views; view < catalog->views + catalog->view_count; view++)
         if (view->online && view->windows == NULL)
             TF_TRY(tf_erase_online_again(reader, view, error));
-    return tf_registry_swap_fact(store->registry, fact, last, now, &(bool){false}, error);
+    return json_equal(last, now)
+               ? TIFFIN_OK
+               : tf_registry_swap_fact(store->registry, fact, last, now, &(bool){false}, error);
 }
 
 /* ---- One view ---- */

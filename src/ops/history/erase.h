@@ -27,7 +27,7 @@ tiffin_status tf_erase_name_datasets(tf_erasure *erasure, tiffin_error *error);
 
 /* Removes the values of every entity that has ever been erased. The view has no windows. */
 tiffin_status tf_erase_online_again(tf_reader *reader, const tf_view *view, tiffin_error *error);
-/* Does that for every view, if the online store is not the one that was last erased from. */
+/* Does that for every view, if the online store may not be the one that was last erased from. */
 tiffin_status tf_erase_from_new_store(tf_reader *reader, const tf_catalog *catalog,
                                       tiffin_error *error);
 

@@ -107,7 +107,7 @@ tiffin_status tf_erase_name_files(tf_erasure *e, const tf_file_source *source, c
 tiffin_status tf_erase_name_old_store(tf_erasure *e, tiffin_error *error)
 {
     const tf_config *config = &e->reader.store->config;
-    const char *folder = tf_path_join(&e->reader.arena, config->state_path, config->project);
+    const char *folder = tf_online_folder(&e->reader.arena, config->state_path, config->project);
     if (folder == NULL)
         return tf_no_memory(error);
     return tf_online_is_embedded(config) || !tf_is_folder(folder)

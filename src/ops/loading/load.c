@@ -355,7 +355,7 @@ static tiffin_status note_progress(const loading *l, tf_registry *registry, tiff
 
 static tiffin_status run(loading *l, tiffin_store *store, bool incremental, tiffin_error *error)
 {
-    bool has_work, changed = false;
+    bool has_work = false, changed = false;
     TF_TRY(
         tf_reader_open_remote(l->reader, l->view, NULL, l->view->feature_count, l->history, error));
     TF_TRY(take_progress(l, store->registry, incremental, &has_work, &changed, error));

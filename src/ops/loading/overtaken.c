@@ -69,3 +69,30 @@ tiffin_status tf_note_if_overtaken(tf_registry *registry, const tf_catalog *cata
     tf_arena_free(&l.scratch);
     return status;
 }
+
+static tiffin_status look_at_writes(tf_registry *registry, const tf_catalog *now,
+                                    const tf_write *writes, size_t count, tiffin_error *error)
+{
+    const tf_view *noted = NULL;
+    for (const tf_write *write = writes; write < writes + count; write++) {
+        const tf_view *view = write->view;
+        bool erased;
+        TF_TRY(tf_key_is_erased(&now->tombstones, view->key_fields, view->key_count, write->key,
+                                &erased, error));
+        if (erased && view != noted)
+            TF_TRY(tf_late_writes_add(registry, (noted = view)->name, error));
+    }
+    return TIFFIN_OK;
+}
+
+tiffin_status tf_note_if_erased(tf_registry *registry, const tf_catalog *catalog,
+                                const tf_write *writes, size_t count, tiffin_error *error)
+{
+    tf_catalog *now;
+    if (count == 0 || tf_registry_is_current(registry, catalog->revision))
+        return TIFFIN_OK;
+    TF_TRY(tf_registry_known_catalog(registry, &now, error));
+    tiffin_status status = look_at_writes(registry, now, writes, count, error);
+    tf_catalog_release(now);
+    return status;
+}

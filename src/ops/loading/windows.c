@@ -251,7 +251,7 @@ static tiffin_status load(loading *l, const tiffin_materialize_options *options,
                           tiffin_error *error)
 {
     tiffin_store *store = l->reader->store;
-    bool rebuild = options && options->rebuild, exists = false, has_work;
+    bool rebuild = options && options->rebuild, exists = false, has_work = false;
     tf_window_state state = {TIFFIN_NO_TIME};
     TF_TRY(take_turn(store->registry, l->view, l->reader->task, &l->lease, error));
     if (!rebuild)

@@ -5,6 +5,7 @@
 #include "offline/history.h"
 #include "ops/history/late.h"
 #include "ops/loading/commit.h"
+#include "ops/loading/overtaken.h"
 #include "ops/records/record.h"
 #include "ops/sharing.h"
 
@@ -146,10 +147,15 @@ static void writing_free(writing *w)
     tf_arena_free(&w->scratch);
 }
 
-static tiffin_status commit(tiffin_store *store, const writing *w, tiffin_error *error)
+/* `catalog` is the one that the rows were written by. */
+static tiffin_status commit(tiffin_store *store, const tf_catalog *catalog, const writing *w,
+                            tiffin_error *error)
 {
+    const tf_buffer *writes = &w->change.writes;
     TF_TRY(tf_commit(store->committer, &w->change, error));
-    if (w->change.replays)
+    TF_TRY(tf_note_if_erased(store->registry, catalog, TF_ITEMS(writes, tf_write),
+                             TF_LENGTH(writes, tf_write), error));
+    if (w->change.replays || writes->size > 0)
         tf_mend_own_late_writes(store);
     return TIFFIN_OK;
 }
@@ -170,7 +176,7 @@ static tiffin_status write_rows(tiffin_store *store, const tiffin_write_options 
     if (options->stream != NULL)
         TF_RELEASE(options->stream);
     if (status == TIFFIN_OK)
-        status = commit(store, &w, error);
+        status = commit(store, catalog, &w, error);
     writing_free(&w);
     tf_catalog_release(catalog);
     return status;
@@ -202,7 +208,7 @@ tiffin_status tf_write_record(tiffin_store *store, const tf_view *const *views,
             if (is_served(views[i]) == served)
                 status = add_compartment(&w, views[i], &rows[i], error);
     if (status == TIFFIN_OK)
-        status = commit(store, &w, error);
+        status = commit(store, views[0]->catalog, &w, error);
     writing_free(&w);
     return status;
 }

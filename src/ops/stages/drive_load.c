@@ -1,15 +1,13 @@
 /* The driver's side of a materialize. Every row has been read and checked before the stage that
  * writes can start, so a bad one stops all writing. */
-#include "base/text.h"
 #include "ops/stages/verbs.h"
 
 static tiffin_status open_request(const tf_spread_load *l, tf_request *out, tiffin_error *error)
 {
     tiffin_store *store = l->reader->store;
-    const char *type = store->config.online_type;
     uint64_t identity;
     TF_TRY(tf_request_open(l->reader, l->history->shape.view->catalog, out, error));
-    if (!out->one_machine && (tf_same(type, "lmdb") || tf_same(type, "sqlite")))
+    if (!out->one_machine && tf_online_is_embedded(&store->config))
         return tf_fail(error, TIFFIN_UNSUPPORTED,
                        "the embedded online store is a file on this machine, which a cluster's "
                        "executors cannot write; use an online store on the network, such as Redis");

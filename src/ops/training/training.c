@@ -462,9 +462,13 @@ static tiffin_status spare_source(tiffin_training *t, const tf_history *history,
     const char *source = history ? history->shape.view->source.path : NULL;
     if (source == NULL)
         return TIFFIN_OK;
-    if (!(source = tf_path_join(&t->reader.arena, t->reader.store->config.repo_path, source)))
+    tf_arena *arena = &t->reader.arena;
+    const char *real = tf_path_real(arena, path);
+    if (real == NULL ||
+        !(source = tf_path_join(arena, t->reader.store->config.repo_path, source)) ||
+        !(source = tf_path_real(arena, source)))
         return tf_no_memory(error);
-    bool is_read = tf_path_covers(source, path);
+    bool is_read = tf_path_covers(source, real);
     for (size_t i = 0; i < history->files.count; i++)
         is_read |= tf_is_same_file(path, history->files.files[i].path);
     return is_read ? tf_invalid(error,
