@@ -104,7 +104,6 @@ def _to_rows(table: Any) -> object:
     if isinstance(table, (list, tuple, Mapping)):
         return to_json_rows(table)
     if _tables.is_pandas(table):
-        _tables.refuse_periods(table)
         arrow, stand_ins = _tables.pandas_to_arrow(table)
         return to_json_rows(table) if stand_ins else arrow.__arrow_c_stream__()
     if not hasattr(table, "__arrow_c_stream__"):

@@ -142,15 +142,6 @@ def pandas_to_arrow(frame: pd.DataFrame) -> tuple[pa.Table, list[str]]:
     return pa.table(columns), stand_ins
 
 
-def refuse_periods(frame: pd.DataFrame) -> None:
-    """Arrow holds them as bare counts since 1970."""
-    for name, dtype in frame.dtypes.items():
-        if dtype.name.startswith("period["):
-            raise InvalidError(
-                f"column {name!r} holds periods; convert it with .dt.to_timestamp() or .astype(str)"
-            )
-
-
 def _series_to_arrow(series: pd.Series[Any]) -> pa.Array | None:
     import pandas as pd
     import pyarrow as pa

@@ -88,15 +88,21 @@ typedef struct {
     int digits; /* 0 for a month given by name. */
 } date_part;
 
-static bool take_date_parts(cursor *c, date_part parts[3])
+static const char *const months[] = {"january",   "february", "march",    "april",
+                                     "may",       "june",     "july",     "august",
+                                     "september", "october",  "november", "december"};
+
+static void skip_weekday(cursor *c)
 {
-    static const char *const months[] = {"january",   "february", "march",    "april",
-                                         "may",       "june",     "july",     "august",
-                                         "september", "october",  "november", "december"};
     static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                            "friday", "saturday", "sunday"};
     if (take_name(c, weekdays, TF_COUNT(weekdays), 3))
         skip_any(c, ", ");
+}
+
+static bool take_date_parts(cursor *c, date_part parts[3])
+{
+    skip_weekday(c);
     for (int i = 0; i < 3; i++) {
         const char *before = c->at;
         skip_any(c, i > 0 ? "-/., " : "");
@@ -124,6 +130,7 @@ static tf_time_reading take_date(cursor *c, tf_date_order order, tf_written_time
         return TF_TIME_MALFORMED;
     date_part year = parts[0], month = parts[1], day = parts[2];
     bool ambiguous = false;
+    out->short_year = year.digits <= 2 && day.digits == 2 && (c->at == c->end || *c->at != ':');
     if (year.digits != 4) {
         year = parts[2];
         if (parts[0].digits > 0 && parts[1].digits > 0) {
@@ -212,6 +219,86 @@ tf_time_reading tf_time_read(tiffin_text text, tf_date_order order, tf_written_t
         return TF_TIME_MALFORMED;
     out->nanos -= offset;
     return reading;
+}
+
+static bool take_text(cursor *c, const char *text)
+{
+    size_t size = strlen(text);
+    bool found = (size_t)(c->end - c->at) >= size && strncasecmp(c->at, text, size) == 0;
+    c->at += found ? size : 0;
+    return found;
+}
+
+/* In English, or as spreadsheets shorten it in the other languages of western Europe. */
+static bool take_any_month(cursor *c)
+{
+    static const char *const others[] = {
+        "janv", "ene", "gen", "févr", "fev", "mars", "mär", "mrz",  "mrt", "abr",
+        "avr",  "mai", "mag", "maj",  "mei", "juin", "giu", "juil", "lug", "ago",
+        "août", "set", "okt", "ott",  "out", "déc",  "des", "dez",  "dic"};
+    bool found = take_name(c, months, TF_COUNT(months), 3) != 0;
+    for (size_t i = 0; !found && i < TF_COUNT(others); i++)
+        found = take_text(c, others[i]);
+    return found;
+}
+
+/* A month's name and two numbers, in any order but with the name last. */
+static bool has_named_month(cursor c)
+{
+    static const char *const ordinals[] = {"st", "nd", "rd", "th"};
+    int names = 0, days = 0, value;
+    skip_weekday(&c);
+    for (int i = 0; i < 3; i++) {
+        int digits = take_digits(&c, 5, &value);
+        if (digits == 0 ? i == 2 || !take_any_month(&c) : digits == 3 || digits == 5)
+            return false;
+        names += digits == 0;
+        days += digits > 0 && value >= 1 && value <= 31;
+        take_name(&c, ordinals, TF_COUNT(ordinals), 2);
+        skip_any(&c, i < 2 ? "-/., " : "");
+    }
+    return names == 1 && days > 0 && (c.at == c.end || take_any(&c, "T ,:_"));
+}
+
+/* Three runs of digits with the same dash or slash between them, the middle one short. */
+static bool has_three_numbers(cursor c)
+{
+    size_t runs[3] = {0}, run = 0;
+    char mark = 0;
+    for (; c.at < c.end && *c.at != ' ' && *c.at != 'T'; c.at++) {
+        if (tf_is_digit(*c.at))
+            runs[run]++;
+        else if (++run == 3 || (*c.at != '-' && *c.at != '/' && *c.at != '.') ||
+                 (mark != 0 && *c.at != mark))
+            return false;
+        else
+            mark = *c.at;
+    }
+    size_t shortest = mark == '.' ? 2 : 1; /* Or it may be a version number. */
+    return runs[0] >= shortest && runs[0] <= 4 && runs[1] >= shortest && runs[1] <= 2 &&
+           runs[2] >= shortest && runs[2] <= 4;
+}
+
+static bool has_east_asian_marks(cursor c)
+{
+    static const char *const marks[][2] = {{"年", "년"}, {"月", "월"}, {"日", "일"}};
+    int unused;
+    for (size_t i = 0; i < TF_COUNT(marks); i++, skip_any(&c, " "))
+        if (take_digits(&c, 4, &unused) == 0 ||
+            !(take_text(&c, marks[i][0]) || take_text(&c, marks[i][1])))
+            return false;
+    return true;
+}
+
+bool tf_looks_like_date(tiffin_text text)
+{
+    cursor c = {text.data, text.data + text.size};
+    /* It is asked of every word in a file, and most have no digit. */
+    cursor digit = {c.at, c.at + TF_MIN(text.size, sizeof "Wednesday, September 1")};
+    while (digit.at < digit.end && !tf_is_digit(*digit.at))
+        digit.at++;
+    return digit.at < digit.end &&
+           (has_three_numbers(c) || has_named_month(c) || has_east_asian_marks(c));
 }
 
 bool tf_time_from_days(int64_t days, int64_t nanos, tiffin_time *out)

@@ -17,10 +17,13 @@ typedef struct {
     int64_t days;        /* The written date, since 1970-01-01. */
     int64_t nanos;       /* From that date's midnight in UTC; a zone can take it past either end. */
     bool has_clock;      /* More than a date was written. */
+    bool short_year;     /* It is malformed for having a year of two digits. */
     tf_date_order order; /* The only order in which the date makes sense, if it shows one. */
 } tf_written_time;
 
 tf_time_reading tf_time_read(tiffin_text text, tf_date_order order, tf_written_time *out);
+/* Whether trimmed text is plainly meant as a date, such as 01-Jun-24, though it may not be read. */
+bool tf_looks_like_date(tiffin_text text);
 
 /* Each is false if the result is not between TIFFIN_TIME_MIN and TIFFIN_TIME_MAX. */
 bool tf_time_from_days(int64_t days, int64_t nanos, tiffin_time *out);

@@ -147,6 +147,7 @@ tiffin_status tf_name_flags(tiffin_error *error)
         {"set the source's date_order to", "give --date-order"},
         {"set the source's decimal_mark to", "give --decimal-mark"},
         {"set the source's decimal_mark", "give --decimal-mark"},
+        {"set the source's null_values to it", "name it with --null-value"},
         {"set the source's file_format", "give --format"},
         {"set ignore_extra_columns", "give --ignore-extra-columns"},
         {"in timestamp_field", "with --time"},

@@ -15,6 +15,8 @@ tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct Arr
 tiffin_status tf_arrow_batch_column(const struct ArrowSchema *schema,
                                     const struct ArrowArray *batch, size_t index, tf_arena *arena,
                                     tf_column *out, tiffin_error *error);
+/* The name of its extension type, or nothing. */
+tiffin_text tf_schema_extension(const struct ArrowSchema *schema);
 /* A record batch's column names, lent. NULL if memory runs out. */
 const char **tf_arrow_names(const struct ArrowSchema *schema, tf_arena *arena);
 

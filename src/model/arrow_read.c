@@ -82,15 +82,32 @@ static void take_buffers(const struct ArrowArray *array, tf_column *out)
         out->extra = array->n_buffers > 2 ? array->buffers[2] : out->data;
 }
 
+static tiffin_status refuse_format(const char *name, const char *format, tiffin_error *error)
+{
+    if (tf_starts_with(format, "tD") || tf_starts_with(format, "ti"))
+        return tf_invalid(error, "column '%s' holds durations; convert it to a number of seconds",
+                          name);
+    if (tf_starts_with(format, "tt"))
+        return tf_invalid(error, "column '%s' holds times of day; convert it to text or a number",
+                          name);
+    return tf_invalid(error,
+                      "column '%s' has the Arrow type '%s', which no key, time or feature can "
+                      "have; convert it first",
+                      name, format);
+}
+
 tiffin_status tf_arrow_column(const struct ArrowSchema *schema, const struct ArrowArray *array,
                               tf_arena *arena, tf_column *out, tiffin_error *error)
 {
     const char *name = schema->name ? schema->name : "";
     if (!read_format(schema->format, out))
+        return refuse_format(name, schema->format, error);
+    /* They are stored as bare counts since 1970, and would pass for numbers. */
+    if (tf_text_equal(tf_schema_extension(schema), tf_text("pandas.period")))
         return tf_invalid(error,
-                          "column '%s' has the Arrow type '%s', which no key, time or "
-                          "feature can have; convert it first",
-                          name, schema->format);
+                          "column '%s' holds periods; convert it with .dt.to_timestamp() or "
+                          ".astype(str)",
+                          name);
     out->name = name;
     if (schema->dictionary != NULL)
         out->laying = TF_LAID_DICTIONARY;

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "model/arrow.h"
 
 /* Each schema has an arena of its own, since a consumer may move a child out of its parent. */
@@ -40,6 +41,20 @@ static size_t metadata_size(const char *metadata)
     for (uint32_t i = 0; i < 2 * tf_load_u32(metadata); i++)
         size += 4 + tf_load_u32(metadata + size);
     return size;
+}
+
+tiffin_text tf_schema_extension(const struct ArrowSchema *schema)
+{
+    const char *at = schema->metadata;
+    uint32_t count = at != NULL ? tf_load_u32(at) : 0;
+    for (size_t next = 4; count-- > 0;) {
+        tiffin_text key = {at + next + 4, tf_load_u32(at + next)};
+        tiffin_text value = {key.data + key.size + 4, tf_load_u32(key.data + key.size)};
+        if (tf_text_equal(key, tf_text("ARROW:extension:name")))
+            return value;
+        next += 8 + key.size + value.size;
+    }
+    return tf_text("");
 }
 
 tiffin_status tf_schema_copy(const struct ArrowSchema *from, struct ArrowSchema *out,

@@ -33,6 +33,9 @@ static tiffin_status mismatch(caster c, tiffin_value value, const tf_type *type)
 {
     const char *name = tf_type_name(type, c.arena);
     refuse(c, value, "cannot be held by the type ", name ? name : "declared");
+    if (value.kind == TIFFIN_STRING && tf_text_is_placeholder(value.text))
+        return tf_fail_with(c.error,
+                            "; write what it stands for, or set the source's null_values to it");
     return tf_fail_with(c.error, "; mend the value or declare another type");
 }
 
@@ -168,6 +171,9 @@ static tiffin_status to_time(caster c, tiffin_value value, const tf_type *type, 
         return refuse(c, value, "could have the day or the month first",
                       "; write it like 2024-01-31, or set the source's date_order to day_first or "
                       "month_first");
+    if (reading == TF_TIME_MALFORMED && time.short_year)
+        return refuse(c, value, "has a year of two digits, which leaves the century in doubt",
+                      "; save it with four, like 2024-01-31");
     if (reading == TF_TIME_MALFORMED && time.order != TF_ORDER_UNKNOWN &&
         c.style.date_order != TF_ORDER_UNKNOWN && time.order != c.style.date_order)
         return refuse(c, value, "has the day and the month in another order than its column",

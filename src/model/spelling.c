@@ -19,6 +19,12 @@ bool tf_text_means_null(tiffin_text text)
     return (text.size == 0 || !tf_is_digit(text.data[0])) && is_any(text, words, TF_COUNT(words));
 }
 
+bool tf_text_is_placeholder(tiffin_text text)
+{
+    static const char *const marks[] = {"-", "--", "\u2013", "\u2014", "?", ".", ".."};
+    return is_any(tf_text_trim(text), marks, TF_COUNT(marks));
+}
+
 bool tf_text_read_bool(tiffin_text text, bool *out)
 {
     static const char *const yes[] = {"true", "t", "yes", "y", "1"};

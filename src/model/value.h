@@ -56,6 +56,8 @@ static inline bool tf_value_is_nan(const tiffin_value *value)
 
 /* Whether text stands for null where a number, time or boolean is wanted. */
 bool tf_text_means_null(tiffin_text text);
+/* A dash or the like, which among numbers may stand for null or for zero. */
+bool tf_text_is_placeholder(tiffin_text text);
 bool tf_text_read_bool(tiffin_text text, bool *out);
 
 enum { TF_PLAIN_NUMBER_SIZE = 400 };

@@ -129,8 +129,6 @@ static tiffin_status open_files(tf_engine *engine, const char *path, const tf_fi
     if (status == TIFFIN_OK &&
         tf_batches_of_sql(engine, tf_buffer_string(&sql), out, error) != TIFFIN_OK)
         status = tf_fail_at(error, "cannot read %s", path);
-    if (status == TIFFIN_OK)
-        (*out)->unread_dates = tf_source_unread_dates(source);
     tf_buffer_free(&sql);
     tf_arena_free(&arena);
     return status;

@@ -10,7 +10,6 @@ typedef struct tf_batches {
     /* At the end, out->release is NULL. */
     tiffin_status (*next)(struct tf_batches *self, struct ArrowArray *out, tiffin_error *error);
     void (*close)(struct tf_batches *self); /* Of all but the schema. */
-    size_t unread_dates; /* 1 + a file's column that looks like dates but stays text; or 0. */
 } tf_batches;
 
 void tf_batches_close(tf_batches *batches); /* Accepts NULL. */

@@ -78,6 +78,8 @@ static tiffin_status note_foot(tf_file *file, const tf_buffer *tail, tf_arena *a
         if ((c == '\n' || c == '\r') && start < tail->size)
             break;
         start = strchr("\r\n\t ,;|\"", c) ? start : i;
+        file->foot_is_indented = start < tail->size && start > i &&
+                                 (file->foot_is_indented || strchr("\t,;|", c) != NULL);
     }
     if (start == tail->size)
         return TIFFIN_OK;

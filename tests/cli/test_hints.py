@@ -14,7 +14,7 @@ def test_an_online_read(applied, tiffin, key, feature, hint):
     assert hint in tiffin("get-online-features", "-e", f"{key}=1", "-f", feature, code=1).stderr
 
 
-@pytest.mark.parametrize("cell", ["(3.25)", "3.25-", "#DIV/0!"])
+@pytest.mark.parametrize("cell", ["(3.25)", "3.25-", "#DIV/0!", "-", "?"])
 def test_an_odd_number_does_not_make_a_source_text(repo, tiffin, cell):
     (repo / "visits.csv").write_text(f"driver_id,city,paid\n1,Oslo,4.5\n2,Oslo,{cell}\n")
     tiffin("apply")

@@ -103,7 +103,7 @@ def test_numbers_of_other_locales(tiffin, repo, values, cells, expected):
     assert values() == expected
 
 
-@pytest.mark.parametrize("cell", ["(17.75)", "17.75-", "\uff11\uff0e\uff15", "#DIV/0!"])
+@pytest.mark.parametrize("cell", ["(17.75)", "17.75-", "\uff11\uff0e\uff15", "#DIV/0!", "\u2013"])
 def test_one_odd_number_does_not_make_a_column_text(tiffin, repo, values, cell):
     (repo / "in.csv").write_text(f"country,gdp\nNO,1.5\nSE,{cell}\n", encoding="utf-8")
     command = ["ingest", "gdp", "in.csv", "--key", "country"]

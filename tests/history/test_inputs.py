@@ -271,7 +271,17 @@ def test_a_view_with_no_primary_key_can_only_be_ingested_into_and_retrieved(new_
     assert (store.materialize_incremental(), gdp.rows()) == ([], ROWS)
 
 
-def test_periods_are_not_taken_for_numbers(store):
-    frame = pd.DataFrame({"country": ["NO"], "month": pd.PeriodIndex(["2024-01"], freq="M")})
-    with pytest.raises(errors.InvalidError, match="'month' holds periods"):
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (pd.PeriodIndex(["2024-01"], freq="M"), "periods"),
+        (pd.to_timedelta([1], unit="s"), "durations"),
+    ],
+)
+def test_periods_and_durations_are_not_taken_for_numbers(store, gdp, form, column, cause):
+    frame = form(gdp.table(ROWS[0]).to_pandas().assign(gdp=column))
+    with pytest.raises(errors.InvalidError, match=f"'gdp' holds {cause}"):
+        gdp.view.ingest(frame)
+    with pytest.raises(errors.InvalidError, match=f"'gdp' holds {cause}"):
         store.extract_from_source(frame)

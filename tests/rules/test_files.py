@@ -128,6 +128,7 @@ def test_the_same_table_written_otherwise(repo, files):
             'id;x\r\na;1.200,5\r\nb;2\r\n;\r\n"Grand total";1.202,5\r\n;\r\n',
             r"a\.csv, row 4: .*'Grand total'",
         ],
+        totals_with_no_label=["id,y,x\n1,a,5\n2,b,6.5\n,,11.5\n", r"a\.csv, row 3: .*'11.5'"],
         totals_late=[
             {
                 "a.csv": "id,x,y\n",
@@ -217,11 +218,25 @@ def test_what_cannot_be_read_is_named(repo):
             {"a.parquet": parquet(id=[1], x=[[LONG]]), "b.jsonl": '{"id":2,"x":[0.5]}'},
             [f"[{LONG}]", "[0.5]"],
         ],
+        long_in_another_files_member=[
+            {"a.parquet": parquet(id=[1], x=[{"a": LONG}]), "b.jsonl": '{"id":2,"x":{"a":0.5}}'},
+            [f'{{"a":{LONG}}}', '{"a":0.5}'],
+        ],
+        long_beside_another_files_text=[
+            {"a.parquet": parquet(id=[1], x=[LONG]), "b.csv": "id,x\n2,0.5\n"},
+            [str(LONG), "0.5"],
+        ],
+        members_of_two_files=[
+            {"a.jsonl": '{"id":1,"x":{"a":5,"b":1}}', "b.jsonl": '{"id":2,"x":{"a":0.5,"c":2}}'},
+            [{"a": 5.0, "b": 1, "c": None}, {"a": 0.5, "b": None, "c": 2}],
+        ],
         short_in_another_files_list=[
             {"a.parquet": parquet(id=[1], x=[[5]]), "b.jsonl": '{"id":2,"x":[0.5]}'},
             [[5.0], [0.5]],
         ],
         a_word_first=["id,x\n1,low\n2,6\n3,7\n", ["low", "6"]],
+        a_sum_by_chance=["y,x,id\na,5,1\nb,6,2\n,11,7\n", [5, 6]],
+        only_dashes=["id,x\n1,-\n2,-\n", ["-", "-"]],
         a_firm_called_total=["x,id\nShell,1\nBP,7\nTotal,2\n", ["Shell", "Total"]],
         long_floats_in_json=[
             {"a.jsonl": '{"id":1,"x":[0.10000000000000001]}\n{"id":2,"x":[1e-7]}'},
@@ -284,6 +299,7 @@ def test_an_inferred_column(repo, files, expected):
     [
         ('"1,200"', "Float64", "decimal_mark"),
         ("01/02/2024", "Date", "date_order"),
+        ("01-Jun-24", "Date", "year of two digits"),
         ("45413.375", "UnixTimestamp", "too small"),
         ("1714521600000", "UnixTimestamp", "must count seconds"),
         ("2024-05-01 10:00 EST", "UnixTimestamp", "not a time"),
@@ -338,6 +354,7 @@ def test_null_values(repo, files):
         "id,ts,x\n1,2208988800,5\n",
         "id,when,x\n1,2040-01-01 10:00,5\n2,soon,6\n",
         "id,when,x\n1,1/2/40,5\n",
+        "id,ordered,x\n1,01-Jun-40,5\n",
     ],
 )
 def test_a_timed_table_is_never_taken_for_a_static_one(repo, text):
@@ -345,7 +362,34 @@ def test_a_timed_table_is_never_taken_for_a_static_one(repo, text):
     try:
         assert read(repo, text)["x"] == [None, None]
     except InvalidError as error:
-        assert "column 'when'" in str(error)
+        assert f"column '{text.split(',')[1]}'" in str(error)
+
+
+def test_entity_rows_are_not_told_of_a_setting_that_they_lack(repo):
+    read(repo, "id,ts,x\n1,2024-06-05 00:00,5\n")
+    rows = repo.write("rows.csv", "id,event_timestamp\n1,01/02/2024\n")
+    with pytest.raises(InvalidError, match=r"month first; write it like 2024-01-31$"):
+        repo.store.get_historical_features(rows, ["v:x"]).to_arrow()
+
+
+def test_text_that_looks_like_dates_puts_the_time_column_in_doubt(repo):
+    with pytest.raises(InvalidError, match="several time columns, such as 'shipped' and 'ordered'"):
+        read(repo, "id,ordered,shipped,x\n1,01-Jun-24,2024-06-05 00:00,5\n")
+    assert read(repo, "id,ordered,ts,x\n1,01-Jun-24,2024-06-05 00:00,5\n")["x"] == [5, None]
+
+    def train(rows):
+        return repo.store.get_historical_features(rows, ["v:x"]).to_arrow()["x"].to_pylist()
+
+    def table(text):
+        return pa.table({"id": [1], "ordered": [text], "shipped": [date(2024, 6, 6)]})
+
+    dates = "01JUN2024", "June 1st, 24", "Sat Jun 01 10:00:00 UTC 2024", "1-Okt-24", "2024年6月1日"
+    file = repo.write("rows.csv", "id,ordered,shipped\n1,01-Jun-24,2024-06-06\n")
+    for rows in file, *map(table, dates):
+        with pytest.raises(InvalidError, match="time columns 'shipped' and 'ordered'"):
+            train(rows)
+    for text in "12-ABC-34", "1.2.3", "12 Market 5", "May 2024":
+        assert train(table(text)) == [5]
 
 
 # ---- Paths and names
@@ -435,10 +479,27 @@ def test_an_entity_file_keeps_its_rows_and_values(repo):
             {"a.parquet": parquet(id=[1], x=[LONG]), "b.parquet": parquet(id=[2], x=[0.5])},
             [str(LONG), "0.5"],
         ],
+        member=[
+            {"a.parquet": parquet(id=[1], x=[{"a": LONG}]), "b.jsonl": '{"id":2,"x":{"a":0.5}}'},
+            [f'{{"a":{LONG}}}', '{"a":0.5}'],
+        ],
+        float_32=[
+            {"a.csv": "id,x\n1,16777217\n", "b.parquet": parquet(id=[2], x=pa.array([0.5], "f4"))},
+            [16777217, 0.5],
+        ],
     ),
 )
 def test_an_entity_file_keeps_long_integers_beside_fractions(repo, files, expected):
     assert [row["x"] for row in read_entities(repo, files)] == expected
+
+
+def test_entity_files_with_maps_of_integers_and_of_floats_are_refused(repo):
+    def file(value, type):
+        return parquet(id=[1], x=pa.array([{"a": value}], pa.map_(pa.string(), type)))
+
+    files = {"a.parquet": file(LONG, pa.int64()), "b.parquet": file(0.5, pa.float64())}
+    with pytest.raises(InvalidError, match=r"column 'x' is .*a\.parquet.*b\.parquet; give it one"):
+        read_entities(repo, files)
 
 
 def test_a_row_of_totals_is_no_entity_and_is_not_ingested(repo):

@@ -90,7 +90,5 @@ void tf_source_cursor_close(tf_source_cursor *cursor); /* Accepts NULL. */
  */
 tiffin_status tf_source_select(tf_source *source, const char *const *as_text, size_t count,
                                tf_buffer *sql, tiffin_error *error);
-/* After that: 1 + a column that mostly looks like dates, but was left as text; or 0. */
-size_t tf_source_unread_dates(const tf_source *source);
 
 #endif

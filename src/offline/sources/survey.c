@@ -60,24 +60,6 @@ static bool is_number_like(tiffin_text text)
     return odd && digit;
 }
 
-/* Three runs of digits with the same dash or slash between them, the middle one short. */
-static bool is_date_like(tiffin_text text)
-{
-    size_t runs[3] = {0}, run = 0;
-    char mark = 0;
-    for (const char *c = text.data; c < text.data + text.size && *c != ' ' && *c != 'T'; c++) {
-        if (tf_is_digit(*c))
-            runs[run]++;
-        else if (++run == 3 || (*c != '-' && *c != '/' && *c != '.') || (mark != 0 && *c != mark))
-            return false;
-        else
-            mark = *c;
-    }
-    size_t shortest = mark == '.' ? 2 : 1; /* Or it may be a version number. */
-    return runs[0] >= shortest && runs[0] <= 4 && runs[1] >= shortest && runs[1] <= 2 &&
-           runs[2] >= shortest && runs[2] <= 4;
-}
-
 void tf_survey_see(tf_survey *survey, tiffin_text text)
 {
     text = tf_text_trim(text);
@@ -90,7 +72,8 @@ void tf_survey_see(tf_survey *survey, tiffin_text text)
     if (see_number(survey, text))
         return;
     survey->number_like += is_number_like(text);
-    survey->date_like += reading != TF_TIME_MALFORMED || is_date_like(text);
+    survey->placeholders += text.size <= 3 && tf_text_is_placeholder(text);
+    survey->date_like += reading != TF_TIME_MALFORMED || tf_looks_like_date(text);
     if (reading == TF_TIME_MALFORMED)
         return;
     tiffin_time instant;
@@ -113,6 +96,7 @@ void tf_survey_merge(tf_survey *survey, const tf_survey *other)
     survey->dates += other->dates;
     survey->times += other->times;
     survey->number_like += other->number_like;
+    survey->placeholders += other->placeholders;
     survey->date_like += other->date_like;
     survey->long_integers |= other->long_integers;
     survey->needs_order |= other->needs_order;
@@ -143,7 +127,9 @@ tiffin_kind tf_survey_kind(const tf_survey *survey, bool any_kind)
 bool tf_survey_is_number_like(const tf_survey *survey)
 {
     size_t numbers = survey->integers + survey->reals + survey->pointed + survey->commaed;
-    return survey->number_like > 0 && numbers + survey->number_like == survey->values;
+    size_t unread = survey->number_like + survey->placeholders;
+    return unread > 0 && survey->placeholders < survey->values &&
+           numbers + unread == survey->values;
 }
 
 bool tf_survey_is_date_like(const tf_survey *survey)

@@ -10,6 +10,7 @@ typedef struct {
     size_t integers, reals, booleans, dates, times;
     size_t pointed, commaed; /* Such as 1.200 and 1,200, which the decimal mark decides. */
     size_t number_like;      /* Meant as numbers, but in no form that is read. */
+    size_t placeholders;     /* Such as a dash. */
     size_t date_like;   /* Including those that are not sound dates, or have two-digit years. */
     tf_style style;     /* The first that a value proved. */
     bool out_of_range;  /* Some time lies beyond what a timestamp holds. */

@@ -1,11 +1,13 @@
 /* Telling a spreadsheet's row of totals from the rows above it.
  *
  * Read as data, it would be an entity, and its label would turn a column of numbers into text. The
- * label alone proves nothing, since a firm may be called Total, so the values must bear it out. */
+ * label alone proves nothing, since a firm may be called Total, so the values must bear it out.
+ * With no label, the row must start with an empty cell and hold nothing but sums. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/digits.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "offline/sources/internal.h"
@@ -15,6 +17,7 @@ typedef struct {
     tf_survey survey;
     size_t numbers;
     double sum, last; /* `last` is 0 unless the latest row has a number. */
+    bool ends_empty;
 } column_sum;
 
 typedef struct {
@@ -46,6 +49,7 @@ static void add_value(column_sum *column, tiffin_text text, char decimal_mark)
     tf_survey_see(&column->survey, text);
     tf_number_read(text, decimal_mark == ',' ? ',' : '.', &number);
     bool is_number = tf_parse_double(number.plain, &real);
+    column->ends_empty = text.size == 0;
     column->numbers += is_number;
     column->sum += column->last = is_number ? real : 0;
 }
@@ -90,8 +94,14 @@ static tiffin_status add_up(tf_engine *engine, const tf_relation *relation, file
     return status;
 }
 
+/* A spreadsheet may have rounded them all. */
+static bool ends_with_sum(const column_sum *c)
+{
+    return c->numbers > 2 && fabs(c->sum - 2 * c->last) < 1e-3 * fabs(c->last);
+}
+
 /* Whether the label is the only word among numbers or times, or a number is the sum of those above.
- * A spreadsheet may have rounded them all. */
+ */
 static bool ends_with_totals(const file_sums *sums, size_t width)
 {
     const column_sum *labelled = &sums->columns[sums->label_column];
@@ -99,28 +109,38 @@ static bool ends_with_totals(const file_sums *sums, size_t width)
     if (typed > 0 && typed + 1 == labelled->survey.values)
         return true;
     for (const column_sum *c = sums->columns; c < sums->columns + width; c++)
-        if (c->numbers > 2 && fabs(c->sum - 2 * c->last) < 1e-3 * fabs(c->last))
+        if (ends_with_sum(c))
             return true;
     return false;
+}
+
+static bool ends_with_only_sums(const file_sums *sums, size_t width)
+{
+    for (const column_sum *c = sums->columns; c < sums->columns + width; c++)
+        if (!c->ends_empty && !ends_with_sum(c))
+            return false;
+    return ends_with_sum(&sums->columns[sums->label_column]);
 }
 
 tiffin_status tf_source_refuse_totals(tf_source *source, const tf_relation *relation,
                                       tiffin_error *error)
 {
     tf_file *file = &source->own_files[relation->files[0]];
-    tiffin_text label = label_of(file->foot ? file->foot : "");
-    if (label.size == 0)
+    const char *foot = file->foot ? file->foot : "";
+    tiffin_text label = label_of(foot);
+    if (label.size == 0 && !(file->foot_is_indented && tf_is_digit(foot[*foot == '-'])))
         return TIFFIN_OK;
     file_sums sums = {TF_NEW(source->arena, column_sum, relation->csv_width)};
     if (sums.columns == NULL)
         return tf_no_memory(error);
     if (add_up(source->engine, relation, &sums, error) != TIFFIN_OK)
         return tf_fail_at(error, "cannot read %s", file->path);
-    if (ends_with_totals(&sums, relation->csv_width))
+    tiffin_text shown = label.size > 0 ? label : (tiffin_text){foot, strcspn(foot, "\r\n")};
+    if ((label.size > 0 ? ends_with_totals : ends_with_only_sums)(&sums, relation->csv_width))
         return tf_invalid(error,
                           "%s, row %" PRId64 ": the last row, '%.*s', sums up the others; delete "
                           "it, or if it is data, move it up",
-                          file->path, sums.row + 1, TF_SHOW(label));
+                          file->path, sums.row + 1, TF_SHOW(shown));
     file->foot = NULL;
     return TIFFIN_OK;
 }

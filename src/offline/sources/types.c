@@ -12,13 +12,44 @@ enum { TOP_ROWS = 2048 };
 static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text,
                             tf_arena *arena);
 
+static size_t member_index(const tf_field *members, size_t count, const char *name)
+{
+    size_t at = 0;
+    while (at < count && !tf_same(members[at].name, name))
+        at++;
+    return at;
+}
+
+/* The members of `a`, and then those that only `b` has. No survey tells whether a member that is
+ * text has words or only nulls, so there the first stands. */
+static const tf_type *wider_struct(const tf_type *a, const tf_type *b, tf_arena *arena)
+{
+    tf_type *both = TF_NEW(arena, tf_type, 1);
+    tf_field *members = TF_NEW(arena, tf_field, a->member_count + b->member_count);
+    if (both == NULL || members == NULL)
+        return a;
+    *both = *a;
+    both->members = memcpy(members, a->members, a->member_count * sizeof *members);
+    for (const tf_field *m = b->members; m < b->members + b->member_count; m++) {
+        size_t at = member_index(members, both->member_count, m->name);
+        if (at == both->member_count)
+            members[both->member_count++] = *m;
+        else if (members[at].type->kind != TIFFIN_STRING)
+            members[at].type = wider(members[at].type, m->type, &(tf_survey){0}, arena);
+    }
+    return both;
+}
+
 /* For two types of one kind. */
 static const tf_type *wider_alike(const tf_type *a, const tf_type *b, tf_arena *arena)
 {
+    if (a->members != NULL && b->members != NULL)
+        return b->member_count > a->member_count ? wider_struct(b, a, arena)
+                                                 : wider_struct(a, b, arena);
     tf_type *both =
         a->kind == TIFFIN_DECIMAL || a->kind == TIFFIN_LIST ? TF_NEW(arena, tf_type, 1) : NULL;
     if (both == NULL)
-        return a->members != NULL && b->member_count > a->member_count ? b : a;
+        return a;
     int whole_digits = TF_MAX(a->precision - a->scale, b->precision - b->scale);
     both->kind = a->kind;
     both->scale = TF_MAX(a->scale, b->scale);
@@ -57,28 +88,47 @@ static bool holds(const tf_type *type, tiffin_kind kind)
     return type->kind == kind || (type->element != NULL && holds(type->element, kind));
 }
 
-/* The type that the files give a column, if it may put some integer in a Float64. Else NULL. */
-static const tf_type *doubted_type(const tf_source *source, size_t column)
+static bool is_typed(const tf_relation_column *in)
+{
+    return in->typing == TF_TYPED || in->typing == TF_TEXT_OF_TYPE;
+}
+
+/* The type for a column in those files that give it one, or NULL. */
+static const tf_type *given_type(const tf_source *source, size_t column)
 {
     const tf_type *type = NULL;
-    bool integers = false;
     for (size_t i = 0; i < source->relation_count; i++) {
+        const tf_relation_column *in = tf_source_column_in(source, &source->relations[i], column);
+        if (in != NULL && is_typed(in))
+            type = wider(type, in->type, &(tf_survey){0}, source->arena);
+    }
+    return type;
+}
+
+/* The type that a column may come to have, if that may put some integer in a Float64. Else NULL. */
+static const tf_type *doubted_type(const tf_source *source, size_t column)
+{
+    const tf_type *type = given_type(source, column);
+    bool integers = false, has_text = false;
+    for (size_t i = 0; type != NULL && i < source->relation_count; i++) {
         const tf_relation_column *in = tf_source_column_in(source, &source->relations[i], column);
         if (in == NULL)
             continue;
-        bool is_typed = in->typing == TF_TYPED || in->typing == TF_TEXT_OF_TYPE;
-        integers |= source->relations[i].long_integers || !is_typed ||
+        has_text |= !is_typed(in);
+        integers |= source->relations[i].long_integers || !is_typed(in) ||
                     (source->relation_count > 1 && holds(in->type, TIFFIN_INT64));
-        if (is_typed)
-            type = wider(type, in->type, &(tf_survey){0}, source->arena);
     }
-    return integers && type != NULL && holds(type, TIFFIN_FLOAT64) ? type : NULL;
+    if (has_text && (type->kind == TIFFIN_INT64 || type->kind == TIFFIN_FLOAT32))
+        return tf_type_of(TIFFIN_FLOAT64);
+    return integers && holds(type, TIFFIN_FLOAT64) ? type : NULL;
 }
 
 static bool would_round(tiffin_value value, const tf_type *type)
 {
     if (value.kind == TIFFIN_INT64)
         return type->kind == TIFFIN_FLOAT64 && tf_integer_outgrows_double(value.integer);
+    if (value.kind == TIFFIN_DECIMAL) /* As an unsigned integer beyond an Int64 is read. */
+        return type->kind == TIFFIN_FLOAT64 && tf_number_outgrows_double(value.text);
     for (size_t i = 0; value.kind == TIFFIN_LIST && type->element && i < value.list.count; i++)
         if (would_round(value.list.items[i], type->element))
             return true;
@@ -255,16 +305,18 @@ tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const t
 /* ---- Types ---- */
 
 /* Whether the type that its files give it would lose digits. */
-static bool is_rounded(const tf_source_column *column)
+static bool is_rounded(const tf_source *source, size_t column)
 {
-    return column->doubted != NULL && column->survey.long_integers;
+    return source->columns[column].doubted != NULL &&
+           source->columns[column].survey.long_integers &&
+           given_type(source, column)->kind != TIFFIN_INT64;
 }
 
 static const tf_type *type_in(const tf_source *source, const tf_relation_column *in, size_t column)
 {
-    if (tf_kind_is_nested(in->type->kind) && is_rounded(&source->columns[column]))
+    if (tf_kind_is_nested(in->type->kind) && is_rounded(source, column))
         return tf_type_of(TIFFIN_JSON);
-    if (in->typing == TF_TYPED || in->typing == TF_TEXT_OF_TYPE)
+    if (is_typed(in))
         return in->type;
     return tf_type_of(tf_survey_kind(&source->columns[column].survey, in->typing == TF_TEXT));
 }
@@ -367,20 +419,106 @@ static bool stays_text(const tf_source *source, size_t column, const char *const
             survey->style.decimal_mark == TF_MARK_IN_DOUBT);
 }
 
+/* Whether a Float32 stands where `common` has a Float64. */
+static bool widens_floats(const tf_type *type, const tf_type *common)
+{
+    for (size_t i = 0; i < type->member_count; i++) {
+        const tf_field *m = &type->members[i];
+        size_t at = member_index(common->members, common->member_count, m->name);
+        if (at < common->member_count && widens_floats(m->type, common->members[at].type))
+            return true;
+    }
+    return type->element && common->element
+               ? widens_floats(type->element, common->element)
+               : type->kind == TIFFIN_FLOAT32 && common->kind == TIFFIN_FLOAT64;
+}
+
+/* Left to itself, DuckDB would make Float32s of the other files' integers. */
+static void widen_floats(const tf_source *source, const tf_relation_column *in, size_t column,
+                         tf_buffer *sql)
+{
+    const tf_type *common = NULL;
+    for (size_t i = 0; holds(in->type, TIFFIN_FLOAT32) && i < source->relation_count; i++) {
+        const tf_relation_column *other =
+            tf_source_column_in(source, &source->relations[i], column);
+        if (other != NULL)
+            common = wider(common, type_in(source, other, column), &source->columns[column].survey,
+                           source->arena);
+    }
+    if (common != NULL && widens_floats(in->type, common)) {
+        tf_buffer_text(sql, "::");
+        tf_sql_type(sql, common, false);
+    }
+}
+
+static bool holds_bare_map(const tf_type *type)
+{
+    for (size_t i = 0; i < type->member_count; i++)
+        if (holds_bare_map(type->members[i].type))
+            return true;
+    return type->element ? holds_bare_map(type->element)
+                         : type->kind == TIFFIN_MAP && type->members == NULL;
+}
+
+/* How many of them a type has, as DuckDB writes it. */
+static size_t floats_in(const char *type)
+{
+    size_t count = 0;
+    for (; *type != '\0'; type++)
+        count += tf_starts_with(type, "DOUBLE") || tf_starts_with(type, "FLOAT");
+    return count;
+}
+
+/* Our types say nothing of a Map's values, to which DuckDB would give one type in all files. */
+static tiffin_status refuse_unlike_maps(tf_source *source, size_t column, tiffin_error *error)
+{
+    const char *first = NULL, *first_path = NULL;
+    for (size_t i = 0; source->relation_count > 1 && i < source->relation_count; i++) {
+        const tf_relation *relation = &source->relations[i];
+        const tf_relation_column *in = tf_source_column_in(source, relation, column);
+        if (in == NULL || in->typing != TF_TYPED || !holds_bare_map(in->type))
+            continue;
+        tf_buffer sql = {0};
+        tiffin_rows found;
+        tf_buffer_printf(&sql, "SELECT typeof(first(tiffin_%zu)) FROM (FROM ", column);
+        tf_source_from(source, relation, &(tf_portion){relation->files, 1}, false, &sql);
+        tf_buffer_text(&sql, " LIMIT 0)");
+        TF_TRY(tf_query_rows(source->engine, &sql, source->arena, &found, error));
+        const char *type = found.columns[0].values[0].text.data;
+        const char *path = source->files->files[relation->files[0]].path;
+        if (first == NULL) {
+            first = type;
+            first_path = path;
+        } else if (floats_in(first) != floats_in(type)) {
+            return tf_invalid(error,
+                              "column '%s' is %s in %s, and %s in %s; give it one type, so that no "
+                              "number is rounded",
+                              source->names[column], first, first_path, type, path);
+        }
+    }
+    return TIFFIN_OK;
+}
+
 static void select_files(const tf_source *source, const tf_relation *relation, const size_t *files,
                          size_t file_count, const char *const *as_text, size_t count,
                          tf_buffer *sql)
 {
     for (size_t i = 0; i < source->column_count; i++) {
         const tf_relation_column *in = tf_source_column_in(source, relation, i);
-        bool rounded = is_rounded(&source->columns[i]);
+        bool rounded = is_rounded(source, i);
         bool as_it_is = in == NULL || rounded || in->typing == TF_TYPED ||
                         stays_text(source, i, as_text, count);
         tf_buffer_text(sql, i == 0 ? "SELECT " : ", ");
         if (as_it_is)
-            tf_buffer_printf(sql, "tiffin_%zu%s", i, rounded ? "::VARCHAR" : "");
+            tf_buffer_printf(sql, "tiffin_%zu", i);
         else
             tf_source_typed(source, relation, i, sql);
+        bool has_type = in != NULL && in->typing == TF_TYPED;
+        if (rounded)
+            tf_buffer_text(sql, has_type && tf_kind_is_nested(in->type->kind) ? "::JSON::VARCHAR"
+                                                                              : "::VARCHAR");
+        else if (has_type)
+            widen_floats(source, in, i, sql);
         if (!as_it_is && type_in(source, in, i)->kind == TIFFIN_TIMESTAMP)
             tf_buffer_text(sql, "::TIMESTAMPTZ_NS");
         tf_buffer_text(sql, " AS ");
@@ -410,6 +548,8 @@ tiffin_status tf_source_select(tf_source *source, const char *const *as_text, si
     TF_TRY(tf_source_proofread(source, &(tf_source_scan){0}, error));
     TF_TRY(
         tf_stand_ins_fill_whole(source->engine, source->files->files, source->files->count, error));
+    for (size_t i = 0; i < source->column_count; i++)
+        TF_TRY(refuse_unlike_maps(source, i, error));
 
     for (size_t i = 0; i < source->relation_count; i++) {
         const tf_relation *relation = &source->relations[i];
@@ -427,15 +567,4 @@ tiffin_status tf_source_select(tf_source *source, const char *const *as_text, si
         joint = " UNION ALL ";
     }
     return TIFFIN_OK;
-}
-
-size_t tf_source_unread_dates(const tf_source *source)
-{
-    for (size_t i = 0; i < source->column_count; i++) {
-        const tf_survey *survey = &source->columns[i].survey;
-        if (tf_survey_is_date_like(survey) &&
-            (tf_survey_kind(survey, false) == TIFFIN_STRING || stays_text(source, i, NULL, 0)))
-            return i + 1;
-    }
-    return 0;
 }

@@ -196,7 +196,8 @@ static int likeness_to_event_time(const char *name, tf_inferred inferred)
 typedef struct {
     const char *best, *rival;
     int likeness;
-    const char *named; /* One that is called so, whatever its type. */
+    const char *named;  /* One that is called so, whatever its type. */
+    const char *unread; /* One that is text, but looks like dates. */
 } time_choice;
 
 static void consider(time_choice *choice, const char *name, tf_inferred inferred)
@@ -204,16 +205,20 @@ static void consider(time_choice *choice, const char *name, tf_inferred inferred
     int likeness = likeness_to_event_time(name, inferred);
     if (tf_names_event_time(name))
         choice->named = name;
+    if (inferred.date_like && inferred.type->kind == TIFFIN_STRING)
+        choice->unread = name;
     if (likeness > choice->likeness)
-        *choice = (time_choice){name, NULL, likeness, choice->named};
+        *choice = (time_choice){name, NULL, likeness, choice->named, choice->unread};
     else if (likeness == choice->likeness && choice->best != NULL)
         choice->rival = name;
 }
 
 static tiffin_status take_choice(resolving *v, time_choice choice)
 {
-    if (choice.rival == NULL && choice.named != NULL && !tf_names_event_time(choice.best))
-        choice.rival = choice.named;
+    const char *other = choice.named ? choice.named : choice.unread;
+    if (choice.rival == NULL && other != NULL && other != choice.best &&
+        !tf_names_event_time(choice.best))
+        choice.rival = other;
     if (choice.rival != NULL)
         return tf_invalid(
             v->error,

@@ -134,8 +134,9 @@ tiffin_status tf_input_schema(tf_input *input, tf_reader *reader, json_t **out, 
 {
     json_auto_t *schema = json_array();
     if (input->given->json != NULL)
-        return tf_invalid(error,
-                          "JSON rows have no schema of their own; save them as a .jsonl file");
+        return tf_invalid(
+            error, "no schema can be read from plain rows, or from a frame with a column of mixed "
+                   "objects; give a file, or a table whose columns each have one type");
     if (input->given->path != NULL)
         TF_TRY(schema_of_files(input, reader, schema, error));
     for (size_t i = 0; i < input->table.column_count; i++) {

@@ -117,10 +117,13 @@ static tiffin_status convert_column(const tiffin_training *t, tf_piece *piece, s
     TF_TRY(tf_arrow_batch_column(&t->entities->schema, &piece->batch->array, index, &piece->arena,
                                  &column, error));
     if (tf_column_convert(&column, piece->first, piece->rows, type, (tf_style){0}, &piece->arena,
-                          out, &row, error) != TIFFIN_OK)
-        return tf_fail_at(error, "%s, row %" PRIu64 ": column '%s'", t->entity_place,
-                          piece->number + row + 1, column.name);
-    return TIFFIN_OK;
+                          out, &row, error) == TIFFIN_OK)
+        return TIFFIN_OK;
+    char *setting = strstr(error->message, ", or set the source's"); /* These rows have none. */
+    if (setting != NULL)
+        *setting = '\0';
+    return tf_fail_at(error, "%s, row %" PRIu64 ": column '%s'", t->entity_place,
+                      piece->number + row + 1, column.name);
 }
 
 static tiffin_status convert_piece(void *context, size_t index, tiffin_error *error)
@@ -130,6 +133,8 @@ static tiffin_status convert_piece(void *context, size_t index, tiffin_error *er
     tf_piece *piece = pieces_of(t)[index];
     if (piece->given != NULL)
         return TIFFIN_OK;
+    if (piece->number == 0)
+        TF_TRY(tf_piece_check_time(t, piece, error));
     if ((piece->given = TF_NEW(&piece->arena, tf_vector, plan->cell_count + 1)) == NULL)
         return tf_no_memory(error);
     for (size_t i = 0; i < plan->cell_count; i++)

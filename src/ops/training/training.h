@@ -55,6 +55,7 @@ struct tiffin_training {
     const char *entity_place; /* Such as "labels.csv", for errors. */
     size_t *given_columns;    /* For each given cell, its column among the entities'. */
     size_t time_column;       /* Past the last, if rows have no time and so mean now. */
+    bool time_is_guessed;     /* Only its type speaks for that column. */
     tiffin_time now;
 
     size_t slice_rows, varying_budget;
@@ -83,6 +84,11 @@ tiffin_status tf_training_open_entities(tiffin_training *training,
                                         const tiffin_training_options *options,
                                         tiffin_error *error);
 tiffin_status tf_training_open_result(tiffin_training *training, tiffin_error *error);
+
+/* Given the first piece, refuses text that looks like dates beside a time column that is a guess.
+ */
+tiffin_status tf_piece_check_time(const tiffin_training *training, tf_piece *piece,
+                                  tiffin_error *error);
 
 /* The `next` of a result that is just `entities`. */
 tiffin_status tf_training_pass_on(tf_batches *result, struct ArrowArray *out, tiffin_error *error);
