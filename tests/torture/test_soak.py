@@ -48,9 +48,10 @@ def test_long_traffic_leaves_the_server_flat(
     record_property("applies and materializes, each", turns)
     # The first quarter is for warming up. Pools, caches and free pages come and go by about this,
     # and the more samples there are, the less their median shows of it. A short run is all warming
-    # up, which takes a million requests, and has two samples of which either may be a peak.
+    # up, by under 2 MiB. It takes the lower median because a materialize gives its memory back only
+    # after its reply, which a sample may come before.
     slack = {
-        "memory": scaled(8 * MIB, 3 * MIB // 2),
+        "memory": scaled(4 * MIB, 3 * MIB // 2),
         "descriptors": 4,
         "threads": 4,
         "store": MIB,
