@@ -72,6 +72,13 @@ tiffin_status tf_source_narrow(const tf_source *source, const tf_relation *relat
                                const tf_source_scan *scan, const tf_portion *portion,
                                tf_buffer *sql, tiffin_error *error);
 
+/* Surveys each column whose type depends on all its values. The three calls below need a survey. */
+tiffin_status tf_source_survey_all(tf_source *source, tiffin_error *error);
+/* Whether the type that its files give it would lose digits. */
+bool tf_source_is_rounded(const tf_source *source, size_t column);
+/* The inferred type of `in`, which is that column in some relation. */
+const tf_type *tf_source_type_in(const tf_source *source, const tf_relation_column *in,
+                                 size_t column);
 /* Adds tiffin_N, read as its inferred type if it is text in this relation. */
 void tf_source_typed(const tf_source *source, const tf_relation *relation, size_t column,
                      tf_buffer *sql);

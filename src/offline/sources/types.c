@@ -4,89 +4,11 @@
 #include "base/digits.h"
 #include "base/text.h"
 #include "offline/sources/internal.h"
+#include "offline/sources/widen.h"
 
 enum { TOP_ROWS = 2048 };
 
-/* ---- Widening ---- */
-
-static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text,
-                            tf_arena *arena);
-
-static size_t member_index(const tf_field *members, size_t count, const char *name)
-{
-    size_t at = 0;
-    while (at < count && !tf_same(members[at].name, name))
-        at++;
-    return at;
-}
-
-/* The members of `a`, and then those that only `b` has. No survey tells whether a member that is
- * text has words or only nulls, so there the first stands. */
-static const tf_type *wider_struct(const tf_type *a, const tf_type *b, tf_arena *arena)
-{
-    tf_type *both = TF_NEW(arena, tf_type, 1);
-    tf_field *members = TF_NEW(arena, tf_field, a->member_count + b->member_count);
-    if (both == NULL || members == NULL)
-        return a;
-    *both = *a;
-    both->members = memcpy(members, a->members, a->member_count * sizeof *members);
-    for (const tf_field *m = b->members; m < b->members + b->member_count; m++) {
-        size_t at = member_index(members, both->member_count, m->name);
-        if (at == both->member_count)
-            members[both->member_count++] = *m;
-        else if (members[at].type->kind != TIFFIN_STRING)
-            members[at].type = wider(members[at].type, m->type, &(tf_survey){0}, arena);
-    }
-    return both;
-}
-
-/* For two types of one kind. */
-static const tf_type *wider_alike(const tf_type *a, const tf_type *b, tf_arena *arena)
-{
-    if (a->members != NULL && b->members != NULL)
-        return b->member_count > a->member_count ? wider_struct(b, a, arena)
-                                                 : wider_struct(a, b, arena);
-    tf_type *both =
-        a->kind == TIFFIN_DECIMAL || a->kind == TIFFIN_LIST ? TF_NEW(arena, tf_type, 1) : NULL;
-    if (both == NULL)
-        return a;
-    int whole_digits = TF_MAX(a->precision - a->scale, b->precision - b->scale);
-    both->kind = a->kind;
-    both->scale = TF_MAX(a->scale, b->scale);
-    both->precision = TF_MIN(whole_digits + both->scale, (int)TF_DECIMAL_DIGITS_MAX);
-    if (a->kind == TIFFIN_LIST)
-        both->element = wider(a->element, b->element, &(tf_survey){0}, arena);
-    return both;
-}
-
-/* The type for a column that files disagree on. Where none holds both, the first stands, and the
- * values that do not fit it are named when they are read. */
-static const tf_type *wider(const tf_type *a, const tf_type *b, const tf_survey *text,
-                            tf_arena *arena)
-{
-    if (a == NULL || a->kind == b->kind)
-        return a ? wider_alike(a, b, arena) : b;
-    /* A column of nothing but nulls is taken for text, so only words speak for a String. */
-    if (a->kind == TIFFIN_STRING || b->kind == TIFFIN_STRING) {
-        bool has_words = text->values > 0 && tf_survey_kind(text, true) == TIFFIN_STRING;
-        const tf_type *other = a->kind == TIFFIN_STRING ? b : a;
-        return !has_words ? other : tf_kind_is_integer(other->kind) ? tf_type_of(TIFFIN_STRING) : a;
-    }
-    if (tf_kind_is_integer(a->kind) && tf_kind_is_integer(b->kind))
-        return tf_type_of(TIFFIN_INT64);
-    if (a->kind >= TIFFIN_INT32 && b->kind >= TIFFIN_INT32 &&
-        TF_MAX(a->kind, b->kind) <= TIFFIN_FLOAT64)
-        return tf_type_of(TIFFIN_FLOAT64);
-    return a->kind == TIFFIN_DATE && b->kind == TIFFIN_TIMESTAMP ? b : a;
-}
-
-static bool holds(const tf_type *type, tiffin_kind kind)
-{
-    for (size_t i = 0; i < type->member_count; i++)
-        if (holds(type->members[i].type, kind))
-            return true;
-    return type->kind == kind || (type->element != NULL && holds(type->element, kind));
-}
+/* ---- Integers beside fractions ---- */
 
 static bool is_typed(const tf_relation_column *in)
 {
@@ -100,7 +22,7 @@ static const tf_type *given_type(const tf_source *source, size_t column)
     for (size_t i = 0; i < source->relation_count; i++) {
         const tf_relation_column *in = tf_source_column_in(source, &source->relations[i], column);
         if (in != NULL && is_typed(in))
-            type = wider(type, in->type, &(tf_survey){0}, source->arena);
+            type = tf_type_wider(type, in->type, &(tf_survey){0}, source->arena);
     }
     return type;
 }
@@ -116,11 +38,11 @@ static const tf_type *doubted_type(const tf_source *source, size_t column)
             continue;
         has_text |= !is_typed(in);
         integers |= source->relations[i].long_integers || !is_typed(in) ||
-                    (source->relation_count > 1 && holds(in->type, TIFFIN_INT64));
+                    (source->relation_count > 1 && tf_type_holds(in->type, TIFFIN_INT64));
     }
     if (has_text && (type->kind == TIFFIN_INT64 || type->kind == TIFFIN_FLOAT32))
         return tf_type_of(TIFFIN_FLOAT64);
-    return integers && holds(type, TIFFIN_FLOAT64) ? type : NULL;
+    return integers && tf_type_holds(type, TIFFIN_FLOAT64) ? type : NULL;
 }
 
 static bool would_round(tiffin_value value, const tf_type *type)
@@ -275,6 +197,16 @@ tiffin_status tf_source_survey_operands(tf_source *source, tiffin_error *error)
     return survey(source, wanted, error);
 }
 
+tiffin_status tf_source_survey_all(tf_source *source, tiffin_error *error)
+{
+    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
+    if (wanted == NULL)
+        return tf_no_memory(error);
+    for (size_t i = 0; i < source->column_count; i++)
+        wanted[i] = depth_for_type(source, i) == TF_SURVEYED_ALL ? TF_SURVEYED_ALL : TF_UNSURVEYED;
+    return survey(source, wanted, error);
+}
+
 tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const tf_field *fields,
                                size_t count, tf_style *out, tiffin_error *error)
 {
@@ -304,17 +236,17 @@ tiffin_status tf_source_styles(tf_source *source, const size_t *columns, const t
 
 /* ---- Types ---- */
 
-/* Whether the type that its files give it would lose digits. */
-static bool is_rounded(const tf_source *source, size_t column)
+bool tf_source_is_rounded(const tf_source *source, size_t column)
 {
     return source->columns[column].doubted != NULL &&
            source->columns[column].survey.long_integers &&
            given_type(source, column)->kind != TIFFIN_INT64;
 }
 
-static const tf_type *type_in(const tf_source *source, const tf_relation_column *in, size_t column)
+const tf_type *tf_source_type_in(const tf_source *source, const tf_relation_column *in,
+                                 size_t column)
 {
-    if (tf_kind_is_nested(in->type->kind) && is_rounded(source, column))
+    if (tf_kind_is_nested(in->type->kind) && tf_source_is_rounded(source, column))
         return tf_type_of(TIFFIN_JSON);
     if (is_typed(in))
         return in->type;
@@ -366,9 +298,9 @@ tiffin_status tf_source_infer(tf_source *source, const size_t *columns, size_t c
                 in != NULL && in->typing == TF_TEXT && tf_survey_is_number_like(&column->survey);
             if (in == NULL)
                 continue;
-            const tf_type *type = type_in(source, in, columns[i]);
+            const tf_type *type = tf_source_type_in(source, in, columns[i]);
             has_integers |= type->kind == TIFFIN_INT64;
-            out[i].type = wider(out[i].type, type, &column->survey, source->arena);
+            out[i].type = tf_type_wider(out[i].type, type, &column->survey, source->arena);
         }
         if (has_integers && out[i].type != NULL && out[i].type->kind == TIFFIN_FLOAT64 &&
             column->survey.long_integers)
@@ -385,7 +317,8 @@ void tf_source_typed(const tf_source *source, const tf_relation *relation, size_
                      tf_buffer *sql)
 {
     const tf_relation_column *in = tf_source_column_in(source, relation, column);
-    const tf_type *type = in && in->typing != TF_TYPED ? type_in(source, in, column) : NULL;
+    const tf_type *type =
+        in && in->typing != TF_TYPED ? tf_source_type_in(source, in, column) : NULL;
     char name[32];
     snprintf(name, sizeof name, "tiffin_%zu", column);
     if (type != NULL && in->typing != TF_TEXT_OF_TYPE && type->kind != TIFFIN_STRING) {
@@ -403,168 +336,4 @@ void tf_source_typed(const tf_source *source, const tf_relation *relation, size_
     tf_buffer_text(sql, name);
     if (type != NULL)
         tf_sql_from_carrier(sql, type);
-}
-
-/* A column that is only passed through stays text rather than fail for being ambiguous, or for
- * a time such as 9999-12-31 00:00. */
-static bool stays_text(const tf_source *source, size_t column, const char *const *as_text,
-                       size_t count)
-{
-    const tf_survey *survey = &source->columns[column].survey;
-    return tf_column_index(source->names[column], as_text, count) < count ||
-           (survey->out_of_range && survey->times > 0) ||
-           (survey->needs_order && !survey->style.date_order) ||
-           (survey->commaed > 0 && !survey->style.decimal_mark) ||
-           (survey->commaed + survey->pointed > 0 &&
-            survey->style.decimal_mark == TF_MARK_IN_DOUBT);
-}
-
-/* Whether a Float32 stands where `common` has a Float64. */
-static bool widens_floats(const tf_type *type, const tf_type *common)
-{
-    for (size_t i = 0; i < type->member_count; i++) {
-        const tf_field *m = &type->members[i];
-        size_t at = member_index(common->members, common->member_count, m->name);
-        if (at < common->member_count && widens_floats(m->type, common->members[at].type))
-            return true;
-    }
-    return type->element && common->element
-               ? widens_floats(type->element, common->element)
-               : type->kind == TIFFIN_FLOAT32 && common->kind == TIFFIN_FLOAT64;
-}
-
-/* Left to itself, DuckDB would make Float32s of the other files' integers. */
-static void widen_floats(const tf_source *source, const tf_relation_column *in, size_t column,
-                         tf_buffer *sql)
-{
-    const tf_type *common = NULL;
-    for (size_t i = 0; holds(in->type, TIFFIN_FLOAT32) && i < source->relation_count; i++) {
-        const tf_relation_column *other =
-            tf_source_column_in(source, &source->relations[i], column);
-        if (other != NULL)
-            common = wider(common, type_in(source, other, column), &source->columns[column].survey,
-                           source->arena);
-    }
-    if (common != NULL && widens_floats(in->type, common)) {
-        tf_buffer_text(sql, "::");
-        tf_sql_type(sql, common, false);
-    }
-}
-
-static bool holds_bare_map(const tf_type *type)
-{
-    for (size_t i = 0; i < type->member_count; i++)
-        if (holds_bare_map(type->members[i].type))
-            return true;
-    return type->element ? holds_bare_map(type->element)
-                         : type->kind == TIFFIN_MAP && type->members == NULL;
-}
-
-/* How many of them a type has, as DuckDB writes it. */
-static size_t floats_in(const char *type)
-{
-    size_t count = 0;
-    for (; *type != '\0'; type++)
-        count += tf_starts_with(type, "DOUBLE") || tf_starts_with(type, "FLOAT");
-    return count;
-}
-
-/* Our types say nothing of a Map's values, to which DuckDB would give one type in all files. */
-static tiffin_status refuse_unlike_maps(tf_source *source, size_t column, tiffin_error *error)
-{
-    const char *first = NULL, *first_path = NULL;
-    for (size_t i = 0; source->relation_count > 1 && i < source->relation_count; i++) {
-        const tf_relation *relation = &source->relations[i];
-        const tf_relation_column *in = tf_source_column_in(source, relation, column);
-        if (in == NULL || in->typing != TF_TYPED || !holds_bare_map(in->type))
-            continue;
-        tf_buffer sql = {0};
-        tiffin_rows found;
-        tf_buffer_printf(&sql, "SELECT typeof(first(tiffin_%zu)) FROM (FROM ", column);
-        tf_source_from(source, relation, &(tf_portion){relation->files, 1}, false, &sql);
-        tf_buffer_text(&sql, " LIMIT 0)");
-        TF_TRY(tf_query_rows(source->engine, &sql, source->arena, &found, error));
-        const char *type = found.columns[0].values[0].text.data;
-        const char *path = source->files->files[relation->files[0]].path;
-        if (first == NULL) {
-            first = type;
-            first_path = path;
-        } else if (floats_in(first) != floats_in(type)) {
-            return tf_invalid(error,
-                              "column '%s' is %s in %s, and %s in %s; give it one type, so that no "
-                              "number is rounded",
-                              source->names[column], first, first_path, type, path);
-        }
-    }
-    return TIFFIN_OK;
-}
-
-static void select_files(const tf_source *source, const tf_relation *relation, const size_t *files,
-                         size_t file_count, const char *const *as_text, size_t count,
-                         tf_buffer *sql)
-{
-    for (size_t i = 0; i < source->column_count; i++) {
-        const tf_relation_column *in = tf_source_column_in(source, relation, i);
-        bool rounded = is_rounded(source, i);
-        bool as_it_is = in == NULL || rounded || in->typing == TF_TYPED ||
-                        stays_text(source, i, as_text, count);
-        tf_buffer_text(sql, i == 0 ? "SELECT " : ", ");
-        if (as_it_is)
-            tf_buffer_printf(sql, "tiffin_%zu", i);
-        else
-            tf_source_typed(source, relation, i, sql);
-        bool has_type = in != NULL && in->typing == TF_TYPED;
-        if (rounded)
-            tf_buffer_text(sql, has_type && tf_kind_is_nested(in->type->kind) ? "::JSON::VARCHAR"
-                                                                              : "::VARCHAR");
-        else if (has_type)
-            widen_floats(source, in, i, sql);
-        if (!as_it_is && type_in(source, in, i)->kind == TIFFIN_TIMESTAMP)
-            tf_buffer_text(sql, "::TIMESTAMPTZ_NS");
-        tf_buffer_text(sql, " AS ");
-        tf_sql_name(sql, source->names[i]);
-    }
-    tf_buffer_text(sql, " FROM ");
-    tf_source_from(source, relation, &(tf_portion){files, file_count}, false, sql);
-}
-
-/* Files that are neighbours in name order, and in one relation. */
-typedef struct {
-    const tf_relation *relation;
-    const size_t *files;
-    size_t count;
-} run;
-
-tiffin_status tf_source_select(tf_source *source, const char *const *as_text, size_t count,
-                               tf_buffer *sql, tiffin_error *error)
-{
-    tf_survey_depth *wanted = TF_NEW(source->arena, tf_survey_depth, source->column_count);
-    run *runs = TF_NEW(source->arena, run, source->files->count); /* By their first files. */
-    if (wanted == NULL || runs == NULL)
-        return tf_no_memory(error);
-    for (size_t i = 0; i < source->column_count; i++)
-        wanted[i] = depth_for_type(source, i) == TF_SURVEYED_ALL ? TF_SURVEYED_ALL : TF_UNSURVEYED;
-    TF_TRY(survey(source, wanted, error));
-    TF_TRY(tf_source_proofread(source, &(tf_source_scan){0}, error));
-    TF_TRY(
-        tf_stand_ins_fill_whole(source->engine, source->files->files, source->files->count, error));
-    for (size_t i = 0; i < source->column_count; i++)
-        TF_TRY(refuse_unlike_maps(source, i, error));
-
-    for (size_t i = 0; i < source->relation_count; i++) {
-        const tf_relation *relation = &source->relations[i];
-        for (size_t j = 0, first = 0; j < relation->file_count; j++) {
-            first = j > 0 && relation->files[j] == relation->files[j - 1] + 1 ? first : j;
-            runs[relation->files[first]] = (run){relation, relation->files + first, j - first + 1};
-        }
-    }
-    const char *joint = "";
-    for (const run *r = runs; r < runs + source->files->count; r++) {
-        if (r->count == 0)
-            continue;
-        tf_buffer_text(sql, joint);
-        select_files(source, r->relation, r->files, r->count, as_text, count, sql);
-        joint = " UNION ALL ";
-    }
-    return TIFFIN_OK;
 }

@@ -329,6 +329,7 @@ static tiffin_status publish_to_bucket(tf_place *place, json_t *manifest, tiffin
     TF_TRY(tf_bucket_name_files(manifest, error));
     TF_TRY(note_files(place, manifest, error));
     TF_TRY(check_owner(place, tf_json_string(manifest, "dataset"), &earlier, error));
+    TF_TRY(tf_task_check_guard(place->task, error));
     TF_TRY(tf_manifest_seal(manifest, &text, error));
     tiffin_status status = tf_bucket_publish(place, manifest, text, earlier, error);
     free(text);
@@ -350,6 +351,7 @@ tiffin_status tf_place_publish(tf_place *place, json_t *manifest, tiffin_error *
     TF_TRY(status);
     /* A build can be long, and someone may have put a file there meanwhile. */
     TF_TRY(check_owner(place, tf_json_string(manifest, "dataset"), &earlier, error));
+    TF_TRY(tf_task_check_guard(place->task, error));
     if (!place->is_one_file)
         return swap_folders(place, error);
     TF_TRY(tf_file_publish(data, place->location, error));

@@ -1,13 +1,11 @@
-/* Setting up a training set, and handing it out. */
+/* Setting up a training set. */
 #include "ops/training/training.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "offline/postgres/postgres.h"
-#include "offline/sources/survey.h"
 #include "ops/history/keeper.h"
 #include "ops/stages/request.h"
 
@@ -193,103 +191,6 @@ tiffin_status tf_training_open_entities(tiffin_training *t, const tiffin_trainin
     return TIFFIN_OK;
 }
 
-/* The only column whose Arrow format starts so; the count if there is none, and one more if there
- * are several. */
-static size_t only_column(const struct ArrowSchema *schema, const char *format)
-{
-    size_t count = (size_t)schema->n_children, found = count, matches = 0;
-    for (size_t i = 0; i < count; i++)
-        if (tf_starts_with(schema->children[i]->format, format) && matches++ == 0)
-            found = i;
-    return matches == 1 ? found : count + (matches > 1);
-}
-
-static tiffin_status refuse_times(const char *chosen, const char *other, tiffin_error *error)
-{
-    return tf_invalid(error,
-                      "the entity rows have the time columns '%s' and '%s'; name the one that says "
-                      "when each row happened 'event_timestamp'",
-                      chosen, other);
-}
-
-/* The rows' times may be spelt in a way that was taken for text or numbers. The one column that was
- * read as a time is then the wrong one. */
-static tiffin_status check_time_column(tiffin_training *t, const tf_view *timed,
-                                       const char *const *names, tiffin_error *error)
-{
-    const char *chosen = names[t->time_column];
-    t->time_is_guessed = !tf_names_event_time(chosen) && !tf_same(chosen, timed->timestamp_field);
-    for (size_t i = 0; t->time_is_guessed && i < (size_t)t->entities->schema.n_children; i++)
-        if (tf_names_event_time(names[i]) || tf_same(names[i], timed->timestamp_field))
-            return refuse_times(chosen, names[i], error);
-    return TIFFIN_OK;
-}
-
-static bool is_given_column(const tiffin_training *t, size_t column)
-{
-    for (size_t i = 0; i < t->plan->cell_count; i++)
-        if (tf_cell_is_given(&t->plan->cells[i]) && t->given_columns[i] == column)
-            return true;
-    return false;
-}
-
-tiffin_status tf_piece_check_time(const tiffin_training *t, tf_piece *piece, tiffin_error *error)
-{
-    enum { VALUES_TO_SEE = 256 };
-    const struct ArrowSchema *schema = &t->entities->schema;
-    for (size_t i = 0; t->time_is_guessed && i < (size_t)schema->n_children; i++) {
-        tf_column column;
-        tf_survey survey = {0};
-        tiffin_status status =
-            tf_arrow_batch_column(schema, &piece->batch->array, i, &piece->arena, &column, error);
-        if (status == TIFFIN_NOMEM)
-            return status;
-        if (status != TIFFIN_OK || column.kind != TIFFIN_STRING || is_given_column(t, i))
-            continue;
-        for (size_t row = 0; row < piece->rows && survey.values < VALUES_TO_SEE; row++) {
-            tiffin_value value;
-            TF_TRY(tf_column_get(&column, piece->first + row, &piece->arena, &value, error));
-            if (value.kind == TIFFIN_STRING)
-                tf_survey_see(&survey, value.text);
-        }
-        if (tf_survey_is_date_like(&survey))
-            return refuse_times(schema->children[t->time_column]->name, column.name, error);
-    }
-    return TIFFIN_OK;
-}
-
-static tiffin_status find_time_column(tiffin_training *t, const char *const *names,
-                                      tiffin_error *error)
-{
-    const struct ArrowSchema *schema = &t->entities->schema;
-    size_t count = (size_t)schema->n_children, timestamp = only_column(schema, "ts");
-    const tf_view *timed = NULL;
-    for (size_t i = t->plan->join_count; i-- > 0;)
-        timed = t->plan->joins[i].view->timestamp_field ? t->plan->joins[i].view : timed;
-    const tf_view *root = t->plan->root;
-    timed = root != NULL && root->timestamp_field != NULL ? root : timed;
-    if (t->root_history != NULL) {
-        t->time_column = root != NULL && timed == root ? root->key_count : count;
-        return TIFFIN_OK;
-    }
-    size_t choices[] = {tf_column_index("event_timestamp", names, count), timestamp,
-                        timed ? tf_column_index(timed->timestamp_field, names, count) : count,
-                        timed && timestamp == count ? only_column(schema, "td") : count};
-    t->time_column = count;
-    for (size_t i = TF_COUNT(choices); i-- > 0;)
-        t->time_column = choices[i] < count ? choices[i] : t->time_column;
-    if (timed == NULL)
-        return TIFFIN_OK;
-    if (t->time_column < count)
-        return check_time_column(t, timed, names, error);
-    return tf_invalid(error,
-                      "the entity rows have %s; name the one that says when each row happened "
-                      "'event_timestamp'",
-                      timestamp > count || only_column(schema, "td") > count
-                          ? "several time columns"
-                          : "no time column");
-}
-
 static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
 {
     const tf_plan *plan = t->plan;
@@ -313,7 +214,7 @@ static tiffin_status find_columns(tiffin_training *t, tiffin_error *error)
                               "rename it, or set full_feature_names",
                               o->name);
     }
-    return find_time_column(t, names, error);
+    return tf_training_find_time(t, names, error);
 }
 
 static tiffin_status make_schema(tiffin_training *t, tiffin_error *error)
@@ -448,160 +349,4 @@ void tiffin_training_free(tiffin_training *training)
     tf_catalog_release(training->catalog);
     tf_reader_free(&training->reader);
     free(training);
-}
-
-/* ---- Reading it ---- */
-
-tiffin_status tiffin_training_schema(tiffin_training *training, struct ArrowSchema *out,
-                                     tiffin_error *error)
-{
-    if (tf_schema_copy(&training->result.schema, out, error) == TIFFIN_OK)
-        return TIFFIN_OK;
-    TF_RELEASE(out);
-    return tf_failure(error);
-}
-
-typedef struct {
-    tf_batches *result;
-    struct ArrowArray *out;
-} fetching;
-
-static tiffin_status fetch(void *context, tiffin_error *error)
-{
-    const fetching *f = context;
-    return f->result->next(f->result, f->out, error);
-}
-
-tiffin_status tiffin_training_next(tiffin_training *training, struct ArrowArray *out,
-                                   tiffin_error *error)
-{
-    fetching f = {&training->result, out};
-    out->release = NULL;
-    /* A batch that is ready needs no watching. */
-    tiffin_status status = training->next < training->joined
-                               ? fetch(&f, error)
-                               : tf_task_run(&training->task, fetch, &f, error);
-    if (status != TIFFIN_OK) /* The task may fail work that has given a batch. */
-        TF_RELEASE(out);
-    return status;
-}
-
-typedef struct {
-    tiffin_training *training;
-    const char *path;
-    uint64_t *row_count;
-} exporting;
-
-/* `path` is absolute. */
-static tiffin_status spare_source(tiffin_training *t, const tf_history *history, const char *path,
-                                  tiffin_error *error)
-{
-    const char *source = history ? history->shape.view->source.path : NULL;
-    if (source == NULL)
-        return TIFFIN_OK;
-    tf_arena *arena = &t->reader.arena;
-    const char *real = tf_path_real(arena, path);
-    if (real == NULL ||
-        !(source = tf_path_join(arena, t->reader.store->config.repo_path, source)) ||
-        !(source = tf_path_real(arena, source)))
-        return tf_no_memory(error);
-    bool is_read = tf_path_covers(source, real);
-    for (size_t i = 0; i < history->files.count; i++)
-        is_read |= tf_is_same_file(path, history->files.files[i].path);
-    return is_read ? tf_invalid(error,
-                                "%s is in the source of view '%s', which Tiffin never writes; "
-                                "choose another place",
-                                path, history->shape.view->name)
-                   : TIFFIN_OK;
-}
-
-static tiffin_status export(void *context, tiffin_error *error)
-{
-    exporting *e = context;
-    tiffin_training *t = e->training;
-    char *whole;
-    TF_TRY(tf_path_absolute(&t->reader.arena, e->path, &whole, error));
-    for (size_t i = 0; i < t->history_count; i++)
-        TF_TRY(spare_source(t, &t->histories[i], whole, error));
-    TF_TRY(spare_source(t, t->root_history, whole, error));
-    /* The note lets an erase name the file, unless that is a server's passing download. A registry
-     * that cannot be written is no reason not to export. */
-    if (tf_path_within(whole, t->reader.store->config.state_path) == NULL)
-        tf_registry_note_export(t->reader.store->registry, whole, error);
-    return tf_batches_write(&t->reader.store->config, &t->result, e->path, e->row_count, error);
-}
-
-tiffin_status tiffin_training_write(tiffin_training *training, const char *path,
-                                    uint64_t *row_count, tiffin_error *error)
-{
-    uint64_t unwanted;
-    return tf_task_run(&training->task, export,
-                       &(exporting){training, path, row_count ? row_count : &unwanted}, error);
-}
-
-/* A column of a type that no feature can have shows as its Arrow format. */
-static tiffin_status write_row(const struct ArrowSchema *schema, const struct ArrowArray *batch,
-                               size_t row, tf_arena *arena, tf_buffer *out, tiffin_error *error)
-{
-    for (size_t i = 0; i < (size_t)schema->n_children; i++) {
-        tf_column column;
-        tiffin_value value = tf_text_value(TIFFIN_STRING, tf_text(schema->children[i]->format));
-        if (tf_arrow_batch_column(schema, batch, i, arena, &column, error) == TIFFIN_OK)
-            TF_TRY(tf_column_get(&column, row, arena, &value, error));
-        tf_buffer_char(out, i == 0 ? '[' : ',');
-        tf_value_write_json(out, &value, TF_JSON_READABLE);
-    }
-    tf_buffer_char(out, ']');
-    return TIFFIN_OK;
-}
-
-/* A column that no feature could be is shown as text. */
-static void write_dtype(const struct ArrowSchema *field, tf_arena *arena, tf_buffer *out)
-{
-    tf_column column;
-    const tf_type *type =
-        tf_arrow_column(field, NULL, arena, &column, &(tiffin_error){0}) == TIFFIN_OK
-            ? tf_column_type(&column, arena)
-            : tf_type_of(TIFFIN_STRING);
-    const char *name = type ? tf_type_name(type, arena) : NULL;
-    out->failed |= name == NULL;
-    tf_json_write_string(out, tf_text(name ? name : ""));
-}
-
-tiffin_status tiffin_training_json(tiffin_training *training, size_t limit, char **json,
-                                   tiffin_error *error)
-{
-    const struct ArrowSchema *schema = &training->result.schema;
-    tf_buffer text = {0};
-    tf_arena arena = {0};
-    for (int64_t i = 0; i < schema->n_children; i++) {
-        tf_buffer_text(&text, i == 0 ? "{\"columns\":[" : ",");
-        tf_json_write_string(&text, tf_text(schema->children[i]->name));
-    }
-    for (int64_t i = 0; i < schema->n_children; i++) {
-        tf_buffer_text(&text, i == 0 ? "],\"dtypes\":[" : ",");
-        write_dtype(schema->children[i], &arena, &text);
-    }
-    tf_buffer_text(&text, "],\"rows\":[");
-    uint64_t count = 0;
-    struct ArrowArray batch;
-    tiffin_status status = TIFFIN_OK;
-    while (status == TIFFIN_OK &&
-           (status = tiffin_training_next(training, &batch, error)) == TIFFIN_OK &&
-           batch.release != NULL) {
-        for (size_t row = 0;
-             row < (size_t)batch.length && count + row < limit && status == TIFFIN_OK; row++) {
-            tf_buffer_text(&text, count + row > 0 ? "," : "");
-            tf_arena_reset(&arena);
-            status = write_row(schema, &batch, row, &arena, &text, error);
-        }
-        count += (uint64_t)batch.length;
-        batch.release(&batch);
-    }
-    tf_arena_free(&arena);
-    tf_buffer_printf(&text, "],\"row_count\":%" PRIu64 "}", count);
-    if (status == TIFFIN_OK)
-        return tf_buffer_take(&text, json, error);
-    tf_buffer_free(&text);
-    return status;
 }

@@ -85,8 +85,10 @@ tiffin_status tf_training_open_entities(tiffin_training *training,
                                         tiffin_error *error);
 tiffin_status tf_training_open_result(tiffin_training *training, tiffin_error *error);
 
-/* Given the first piece, refuses text that looks like dates beside a time column that is a guess.
- */
+/* Sets `time_column`. `names` are the entity rows', and `given_columns` must be set. */
+tiffin_status tf_training_find_time(tiffin_training *training, const char *const *names,
+                                    tiffin_error *error);
+/* Given the first piece, refuses text like dates beside a time column that is a guess. */
 tiffin_status tf_piece_check_time(const tiffin_training *training, tf_piece *piece,
                                   tiffin_error *error);
 
