@@ -173,7 +173,7 @@ static tiffin_status to_time(caster c, tiffin_value value, const tf_type *type, 
                       "month_first");
     if (reading == TF_TIME_MALFORMED && time.short_year)
         return refuse(c, value, "has a year of two digits, which leaves the century in doubt",
-                      "; save it with four, like 2024-01-31");
+                      "; write it like 2024-01-31 or declare another type");
     if (reading == TF_TIME_MALFORMED && time.order != TF_ORDER_UNKNOWN &&
         c.style.date_order != TF_ORDER_UNKNOWN && time.order != c.style.date_order)
         return refuse(c, value, "has the day and the month in another order than its column",

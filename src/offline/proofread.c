@@ -10,6 +10,7 @@
 
 enum {
     BLOCK_SIZE = 128 << 10,
+    FOOT_ROWS = 8,
     FOOT_SIZE = 32,
     VALUE_SIZE_MAX = 16 << 20,
     ROWS_READ_AHEAD = 8192, /* DuckDB parses whole chunks, whatever a query's LIMIT. */
@@ -68,22 +69,32 @@ static tiffin_status run_over(tf_engine *engine, gzFile in, pass *p, FILE *copy,
     return TIFFIN_OK;
 }
 
+/* Keeps how each of the last rows starts, but for empty cells, which one comma stands for. */
 static tiffin_status note_foot(tf_file *file, const tf_buffer *tail, tf_arena *arena,
                                tiffin_error *error)
 {
     TF_TRY(tf_buffer_status(tail, error));
-    size_t start = tail->size;
-    for (size_t i = tail->size; i-- > 0;) {
-        char c = tail->data[i];
-        if ((c == '\n' || c == '\r') && start < tail->size)
-            break;
-        start = strchr("\r\n\t ,;|\"", c) ? start : i;
-        file->foot_is_indented = start < tail->size && start > i &&
-                                 (file->foot_is_indented || strchr("\t,;|", c) != NULL);
+    tf_buffer foot = {0};
+    size_t start = 0, end = tail->size, rows = 0;
+    bool has_value = false, is_indented = false;
+    for (size_t i = tail->size + 1; i-- > 0 && rows < FOOT_ROWS;) {
+        const char *c = i > 0 ? &tail->data[i - 1] : "\n";
+        if (*c == '\n' || *c == '\r') {
+            if (has_value)
+                tf_buffer_printf(&foot, "%s%.*s\n", is_indented ? "," : "",
+                                 (int)TF_MIN(end - start, FOOT_SIZE), tail->data + start);
+            rows += has_value;
+            has_value = false;
+            end = i - (i > 0);
+        } else if (strchr("\t ,;|\"", *c) != NULL) {
+            is_indented |= *c != ' ' && *c != '"';
+        } else {
+            start = i - 1;
+            has_value = true;
+            is_indented = false;
+        }
     }
-    if (start == tail->size)
-        return TIFFIN_OK;
-    file->foot = tf_arena_copy(arena, tail->data + start, TF_MIN(tail->size - start, FOOT_SIZE));
+    file->foot = tf_buffer_to_arena(&foot, arena);
     return file->foot ? TIFFIN_OK : tf_no_memory(error);
 }
 

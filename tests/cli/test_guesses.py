@@ -42,8 +42,8 @@ def test_the_rest_of_the_file_settles_it(ingested, text, values):
 
 def test_a_time_that_was_not_read_as_one_leaves_no_other_in_its_place(ingested):
     text = "id,when,signup,v\n1,01-Jun-24,2020-01-01T00:00:00,5\n"
-    assert "'signup' and 'when'" in ingested(text, code=1)
-    assert ingested(text, "--time", "signup") == [5]
+    assert "'when' and 'signup'" in ingested(text, code=1)
+    assert ingested(text, "--time", "signup", "--type", "when=String") == [5]
 
 
 @pytest.mark.parametrize(
@@ -69,3 +69,13 @@ def test_a_training_set_is_not_written_where_its_source_would_read_it(repo, tiff
     for left_by_an_editor in "a.csv~", "a.csv.bak", "~$a.csv":
         (repo / "parts" / left_by_an_editor).write_text("not rows")
     tiffin(*command, "b.csv")
+
+
+def test_monthly_rows_are_not_taken_for_a_static_table(ingested):
+    said = ingested("id,month,v\n1,Jun-24,1\n1,Jul-24,2\n", code=1)
+    assert "'month' may be a time" in said and "--static" in said
+
+
+@pytest.mark.parametrize("code", ["2024.1.2", "12-MAR-01"])
+def test_beside_a_plain_time_codes_that_look_like_dates_stay_text(ingested, code):
+    assert ingested(f"id,ts,v\n1,2024-01-01,{code}\n") == [code]

@@ -123,12 +123,14 @@ def test_the_same_table_written_otherwise(repo, files):
             "column 'x'.*would round",
         ],
         totals_under_numbers=["id,x\n1,5\n2,6\nTotal,\n", r"a\.csv, row 3: .*'Total'.*delete"],
-        totals_under_times=["at,id,x\n2024-05-01,1,5\nSum:,,5\n", r"a\.csv, row 2: .*'Sum'"],
+        totals_under_times=["at,id,x\n2024-05-01,1,5\nSum:,,5\n", r"a\.csv, row 2: 'Sum:'"],
         totals_under_words=[
             'id;x\r\na;1.200,5\r\nb;2\r\n;\r\n"Grand total";1.202,5\r\n;\r\n',
             r"a\.csv, row 4: .*'Grand total'",
         ],
-        totals_with_no_label=["id,y,x\n1,a,5\n2,b,6.5\n,,11.5\n", r"a\.csv, row 3: .*'11.5'"],
+        totals_with_no_label=["id,y,x\n1,1,5\n2,2,6.5\n3,2,1\n,-,12.5\n,,4.2\n", r"row 4: '12.5'"],
+        totals_over_a_note=["id,x\na,5\nb,6\nTotal,11\n,\nSource: ERP,\n", r"row 3: 'Total'"],
+        totals_over_means=["id,x\n1,5\n2,6\nAll,11\nAverage,5.5\n", r"row 3: 'All'"],
         totals_late=[
             {
                 "a.csv": "id,x,y\n",
@@ -137,7 +139,7 @@ def test_the_same_table_written_otherwise(repo, files):
             r"b\.csv\.gz, row 2700\d: .*'TOTAL'",
         ],
         units=["id,x,y\n,km,\n1,5,a\n2,6,b\n", r"a\.csv: row 1 .*units"],
-        latin_1=["id,x\n1,é\n".encode("latin-1"), r"a\.csv.*Line: 2.*UTF-8"],
+        latin_1=["id,x\n1,é\n".encode("latin-1"), r"a\.csv: line 2 is not UTF-8"],
         utf_16=["id,x\n1,5\n".encode("utf-16"), r"a\.csv.*UTF-8"],
         same_name=["id,x,x\n1,5,6\n", r"a\.csv.*two columns are named 'x'"],
         own_name=[{"a.parquet": parquet(id=[1], tiffin_row=[5])}, r"a\.parquet.*'tiffin_row'"],
@@ -236,6 +238,9 @@ def test_what_cannot_be_read_is_named(repo):
         ],
         a_word_first=["id,x\n1,low\n2,6\n3,7\n", ["low", "6"]],
         a_sum_by_chance=["y,x,id\na,5,1\nb,6,2\n,11,7\n", [5, 6]],
+        one_two_three=["y,id,x\na,1,1\nb,2,2\n,3,3\n", [1, 2]],
+        a_firm_called_all=["x,id\nBP,1\nShell,2\nAll Oil,3\nEni,4\n", ["BP", "Shell"]],
+        versions=["id,x\n1,2024.1.2\n2,2023.10.14\n", ["2024.1.2", "2023.10.14"]],
         only_dashes=["id,x\n1,-\n2,-\n", ["-", "-"]],
         a_firm_called_total=["x,id\nShell,1\nBP,7\nTotal,2\n", ["Shell", "Total"]],
         long_floats_in_json=[
@@ -355,6 +360,7 @@ def test_null_values(repo, files):
         "id,when,x\n1,2040-01-01 10:00,5\n2,soon,6\n",
         "id,when,x\n1,1/2/40,5\n",
         "id,ordered,x\n1,01-Jun-40,5\n",
+        "id,ordered,x\n1,2040.1.2,5\n",
     ],
 )
 def test_a_timed_table_is_never_taken_for_a_static_one(repo, text):
@@ -363,6 +369,39 @@ def test_a_timed_table_is_never_taken_for_a_static_one(repo, text):
         assert read(repo, text)["x"] == [None, None]
     except InvalidError as error:
         assert f"column '{text.split(',')[1]}'" in str(error)
+
+
+@pytest.mark.parametrize("codes", [("20-11-45", "40-47-84"), ("2024.1.2", "2023.3.4")])
+def test_codes_that_look_like_dates_are_not_taken_for_the_time(repo, codes):
+    rows = "".join(f"{key},{code}\n" for key, code in enumerate(codes, 1))
+    with pytest.raises(InvalidError, match=r"column 'x' may be a time; .* set static"):
+        read(repo, "id,x\n" + rows)
+    assert read(repo, "id,x,ts\n" + rows.replace("\n", ",2024-01-01\n"))["x"] == list(codes)
+
+
+@pytest.mark.parametrize("months", [("Jun-40", "Jul-40"), ("2040-06", "2040-07"), (6, 7)])
+def test_a_table_whose_keys_repeat_is_static_only_if_it_says_so(repo, months):
+    text = "id,bill_month,x\n1,{},1\n2,{},5\n1,{},2\n".format(months[0], *months)
+    with pytest.raises(InvalidError, match=r"a key has several rows.* set static"):
+        read(repo, text)
+    assert read(repo, text, static=True)["x"] == [2, 5]
+
+
+def test_keys_may_repeat_here_and_there_but_not_all_over(repo):
+    def table(repeats):
+        return "id,mois,x\n" + "".join(f"{n % 100},{n // 100},{n}\n" for n in range(100 + repeats))
+
+    assert read(repo, table(2))["x"] == [101, 2]
+    with pytest.raises(InvalidError, match="a key has several rows"):
+        read(repo, table(100))
+
+
+@pytest.mark.parametrize("second", ["2024-06-05", "2024-06-05 00:00"])
+def test_entity_rows_with_two_times_must_choose(repo, second):
+    read(repo, "id,ts,x\n1,2024-06-05 00:00,5\n")
+    rows = repo.write("rows.csv", f"id,signup,cutoff\n1,2024-01-05 10:00,{second}\n")
+    with pytest.raises(InvalidError, match="time columns 'signup' and 'cutoff'"):
+        repo.store.get_historical_features(rows, ["v:x"]).to_arrow()
 
 
 def test_entity_rows_are_not_told_of_a_setting_that_they_lack(repo):
@@ -503,9 +542,9 @@ def test_entity_files_with_maps_of_integers_and_of_floats_are_refused(repo):
 
 
 def test_a_row_of_totals_is_no_entity_and_is_not_ingested(repo):
-    with pytest.raises(InvalidError, match=r"row 3: the last row, 'Total'"):
+    with pytest.raises(InvalidError, match=r"row 3: 'Total' starts"):
         read_entities(repo, "id,k\n1,2\n2,2\nTotal,4\n")
-    with pytest.raises(InvalidError, match=r"row 3: the last row, 'Total'"):
+    with pytest.raises(InvalidError, match=r"row 3: 'Total' starts"):
         repo.store.get_feature_view("v").ingest(repo.path / "data")
 
 

@@ -240,7 +240,8 @@ tiffin_status tf_csv_open(tf_engine *engine, tf_file *file, tf_arena *arena, tf_
         return tf_invalid(error, "its header cannot be found; remove the lines above it");
     if (has_units(&top))
         return tf_invalid(error, "row 1 has only words, such as units, where the other rows have "
-                                 "numbers; delete it, or if it is data, move it down");
+                                 "numbers; delete it, or if it is the header, the lines above it, "
+                                 "or if it is data, move it down");
     relation->csv_width = found.width;
     relation->decimal_mark = find_decimal_mark(&top, found.separator);
     return take_columns(&top, arena, relation, error);

@@ -30,9 +30,8 @@ typedef struct {
     uint64_t absent;      /* How many bytes at the stand-in's start are there only when fetched. */
     const char *mended;   /* NULL unless it is read from a copy: see offline/proofread.h. */
     size_t lines_proofread;
-    /* NULL, or once it is proofread to its end, how its last row's values start. */
+    /* NULL, or once it is proofread to its end, a line for how each of its last rows starts. */
     const char *foot;
-    bool foot_is_indented; /* That row's first cell is empty. */
 } tf_file;
 
 static inline const char *tf_file_on_disk(const tf_file *file)

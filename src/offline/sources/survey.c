@@ -74,7 +74,8 @@ void tf_survey_see(tf_survey *survey, tiffin_text text)
     survey->number_like += is_number_like(text);
     survey->placeholders += text.size <= 3 && tf_text_is_placeholder(text);
     survey->date_like += reading != TF_TIME_MALFORMED || tf_looks_like_date(text);
-    if (reading == TF_TIME_MALFORMED)
+    bool may_be_version = text.size < strlen("2024.01.02") && text.size > 4 && text.data[4] == '.';
+    if (reading == TF_TIME_MALFORMED || may_be_version)
         return;
     tiffin_time instant;
     survey->out_of_range |= !tf_time_from_days(time.days, time.nanos, &instant);

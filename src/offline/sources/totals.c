@@ -2,10 +2,12 @@
  *
  * Read as data, it would be an entity, and its label would turn a column of numbers into text. The
  * label alone proves nothing, since a firm may be called Total, so the values must bear it out.
- * With no label, the row must start with an empty cell and hold nothing but sums. */
+ * With no label, the row must start with an empty cell and hold nothing but sums. Only other
+ * such rows, and notes of one cell, may follow it. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "base/digits.h"
 #include "base/number.h"
@@ -22,24 +24,27 @@ typedef struct {
 
 typedef struct {
     column_sum *columns;
-    int64_t row;         /* The latest. */
-    size_t label_column; /* That of its first value. */
+    size_t width;
+    int64_t found;  /* 1 + the row of totals, or 0. */
+    char shown[32]; /* Its first value. */
 } file_sums;
 
-/* The label that `line` starts with, or nothing. */
-static tiffin_text label_of(const char *line)
+static bool starts_with_label(tiffin_text text)
 {
-    static const char *const labels[] = {
-        "total",  "totals", "grand total", "subtotal", "sum",         "average", "mean",
-        "totale", "totaal", "totalt",      "summe",    "gesamtsumme", "gesamt",  "gesamtergebnis",
-        "somme",  "suma",   "Итого",       "合计",     "总计",        "合計"};
+    static const char *const labels[] = {"total",       "totals",  "grand total",    "subtotal",
+                                         "sum",         "average", "mean",           "all",
+                                         "totale",      "totaal",  "totalt",         "summe",
+                                         "gesamtsumme", "gesamt",  "gesamtergebnis", "somme",
+                                         "suma",        "Итого",   "合计",           "总计",
+                                         "合計"};
     for (size_t i = 0; i < TF_COUNT(labels); i++) {
         size_t size = strlen(labels[i]);
-        if (strncasecmp(line, labels[i], size) == 0 && !isalnum((unsigned char)line[size]) &&
-            line[size] != '_')
-            return (tiffin_text){line, size};
+        if (text.size >= size && strncasecmp(text.data, labels[i], size) == 0 &&
+            (text.size == size ||
+             !(isalnum((unsigned char)text.data[size]) || text.data[size] == '_')))
+            return true;
     }
-    return tf_text("");
+    return false;
 }
 
 static void add_value(column_sum *column, tiffin_text text, char decimal_mark)
@@ -49,9 +54,67 @@ static void add_value(column_sum *column, tiffin_text text, char decimal_mark)
     tf_survey_see(&column->survey, text);
     tf_number_read(text, decimal_mark == ',' ? ',' : '.', &number);
     bool is_number = tf_parse_double(number.plain, &real);
-    column->ends_empty = text.size == 0;
+    column->ends_empty = text.size == 0 || tf_text_is_placeholder(text);
     column->numbers += is_number;
     column->sum += column->last = is_number ? real : 0;
+}
+
+/* A spreadsheet may have rounded them all. */
+static bool ends_with_sum(const column_sum *c)
+{
+    return c->numbers > 2 && fabs(c->sum - 2 * c->last) < 1e-3 * fabs(c->last);
+}
+
+/* Whether the label is the only word among numbers or times, or a number is the sum of those above.
+ */
+static bool ends_with_totals(const file_sums *sums, const column_sum *labelled)
+{
+    size_t typed = TF_MAX(labelled->numbers, labelled->survey.date_like);
+    if (typed > 0 && typed + 1 == labelled->survey.values)
+        return true;
+    for (const column_sum *c = sums->columns; c < sums->columns + sums->width; c++)
+        if (ends_with_sum(c))
+            return true;
+    return false;
+}
+
+/* Of three numbers at least, since 1, 2 and 3 are too common. */
+static bool ends_with_only_sums(const file_sums *sums, const column_sum *first)
+{
+    for (const column_sum *c = first; c < sums->columns + sums->width; c++)
+        if (!c->ends_empty && !ends_with_sum(c))
+            return false;
+    return first > sums->columns && first->numbers > 3;
+}
+
+static tiffin_status add_row(const tf_relation *relation, const tf_column *columns, size_t row,
+                             file_sums *sums, tf_arena *scratch, tiffin_error *error)
+{
+    const column_sum *first = NULL;
+    tiffin_text first_text = {0};
+    size_t filled = 0;
+    for (size_t i = 0; i < sums->width; i++) {
+        tiffin_value value;
+        TF_TRY(tf_column_get(&columns[i + 1], row, scratch, &value, error));
+        tiffin_text text = value.kind == TIFFIN_NULL ? tf_text("") : tf_text_trim(value.text);
+        add_value(&sums->columns[i], text, relation->decimal_mark);
+        if (!sums->columns[i].ends_empty && filled++ == 0) {
+            first = &sums->columns[i];
+            first_text = text;
+        }
+    }
+    if (first == NULL)
+        return TIFFIN_OK;
+    bool has_label = starts_with_label(first_text);
+    if (sums->found > 0) {
+        sums->found = has_label || filled == 1 || first > sums->columns ? sums->found : 0;
+    } else if ((has_label ? ends_with_totals : ends_with_only_sums)(sums, first)) {
+        sums->found = ((const int64_t *)columns[0].data)[row] + 1;
+        size_t size =
+            tf_utf8_prefix(first_text.data, TF_MIN(first_text.size, sizeof sums->shown - 1));
+        snprintf(sums->shown, sizeof sums->shown, "%.*s", (int)size, first_text.data);
+    }
+    return TIFFIN_OK;
 }
 
 static tiffin_status add_chunk(const tf_relation *relation, duckdb_data_chunk chunk,
@@ -59,16 +122,8 @@ static tiffin_status add_chunk(const tf_relation *relation, duckdb_data_chunk ch
 {
     tf_column *columns;
     TF_TRY(tf_duck_columns(chunk, scratch, &columns, error));
-    for (size_t row = 0, rows = duck.data_chunk_get_size(chunk); row < rows; row++) {
-        sums->row = ((const int64_t *)columns[0].data)[row];
-        for (size_t i = relation->csv_width; i-- > 0;) {
-            tiffin_value value;
-            TF_TRY(tf_column_get(&columns[i + 1], row, scratch, &value, error));
-            tiffin_text text = value.kind == TIFFIN_NULL ? tf_text("") : tf_text_trim(value.text);
-            add_value(&sums->columns[i], text, relation->decimal_mark);
-            sums->label_column = text.size > 0 ? i : sums->label_column;
-        }
-    }
+    for (size_t row = 0, rows = duck.data_chunk_get_size(chunk); row < rows; row++)
+        TF_TRY(add_row(relation, columns, row, sums, scratch, error));
     return TIFFIN_OK;
 }
 
@@ -94,53 +149,35 @@ static tiffin_status add_up(tf_engine *engine, const tf_relation *relation, file
     return status;
 }
 
-/* A spreadsheet may have rounded them all. */
-static bool ends_with_sum(const column_sum *c)
+/* Whether a row of a file's foot starts with a label, or with an empty cell and a number. */
+static bool may_have_totals(const char *foot)
 {
-    return c->numbers > 2 && fabs(c->sum - 2 * c->last) < 1e-3 * fabs(c->last);
-}
-
-/* Whether the label is the only word among numbers or times, or a number is the sum of those above.
- */
-static bool ends_with_totals(const file_sums *sums, size_t width)
-{
-    const column_sum *labelled = &sums->columns[sums->label_column];
-    size_t typed = TF_MAX(labelled->numbers, labelled->survey.date_like);
-    if (typed > 0 && typed + 1 == labelled->survey.values)
-        return true;
-    for (const column_sum *c = sums->columns; c < sums->columns + width; c++)
-        if (ends_with_sum(c))
+    for (const char *at = foot, *end; (end = strchr(at, '\n')) != NULL; at = end + 1) {
+        bool is_indented = *at == ',';
+        at += is_indented;
+        if (starts_with_label((tiffin_text){at, (size_t)(end - at)}) ||
+            (is_indented && tf_is_digit(at[*at == '-'])))
             return true;
+    }
     return false;
-}
-
-static bool ends_with_only_sums(const file_sums *sums, size_t width)
-{
-    for (const column_sum *c = sums->columns; c < sums->columns + width; c++)
-        if (!c->ends_empty && !ends_with_sum(c))
-            return false;
-    return ends_with_sum(&sums->columns[sums->label_column]);
 }
 
 tiffin_status tf_source_refuse_totals(tf_source *source, const tf_relation *relation,
                                       tiffin_error *error)
 {
     tf_file *file = &source->own_files[relation->files[0]];
-    const char *foot = file->foot ? file->foot : "";
-    tiffin_text label = label_of(foot);
-    if (label.size == 0 && !(file->foot_is_indented && tf_is_digit(foot[*foot == '-'])))
+    if (file->foot == NULL || !may_have_totals(file->foot))
         return TIFFIN_OK;
-    file_sums sums = {TF_NEW(source->arena, column_sum, relation->csv_width)};
+    file_sums sums = {TF_NEW(source->arena, column_sum, relation->csv_width), relation->csv_width};
     if (sums.columns == NULL)
         return tf_no_memory(error);
     if (add_up(source->engine, relation, &sums, error) != TIFFIN_OK)
         return tf_fail_at(error, "cannot read %s", file->path);
-    tiffin_text shown = label.size > 0 ? label : (tiffin_text){foot, strcspn(foot, "\r\n")};
-    if ((label.size > 0 ? ends_with_totals : ends_with_only_sums)(&sums, relation->csv_width))
+    if (sums.found > 0)
         return tf_invalid(error,
-                          "%s, row %" PRId64 ": the last row, '%.*s', sums up the others; delete "
+                          "%s, row %" PRId64 ": '%s' starts a row that sums up the others; delete "
                           "it, or if it is data, move it up",
-                          file->path, sums.row + 1, TF_SHOW(shown));
+                          file->path, sums.found, sums.shown);
     file->foot = NULL;
     return TIFFIN_OK;
 }

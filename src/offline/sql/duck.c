@@ -48,10 +48,13 @@ void tf_duck_set_error(tiffin_error *error, const char *message)
                  "%.*s%.*s", (int)TF_MIN(kept.size, 600), kept.data, (int)rest.size, rest.data);
     for (char *c = error->message; (c = strchr(c, '\n')) != NULL;)
         *c = ' ';
-    if (strstr(message, "CSV Error") != NULL || strstr(message, "CSV Parser") != NULL)
-        tf_fail_with(error,
-                     "; save it as UTF-8 with one kind of line ending, as many fields in each "
-                     "row as in the header, and \"\" for a quote within quotes");
+    const char *place = strstr(message, "CSV Error on Line: ");
+    if (place != NULL && strstr(message, "Invalid unicode") != NULL)
+        tf_error_set(error, TIFFIN_INVALID, "line %ld is not UTF-8; save the file in that encoding",
+                     strtol(place + strlen("CSV Error on Line: "), NULL, 10));
+    else if (strstr(message, "CSV Error") != NULL || strstr(message, "CSV Parser") != NULL)
+        tf_fail_with(error, "; save it as UTF-8, with as many fields in each "
+                            "row as in the header, and \"\" for a quote within quotes");
 }
 
 /* ---- Vectors ---- */

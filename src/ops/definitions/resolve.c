@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "offline/sources/source.h"
 #include "offline/sql/derive.h"
+#include "ops/definitions/event_time.h"
 #include "ops/stages/request.h"
 
 /* A Spark source has typed columns, so a few rows do to judge it by. */
@@ -178,57 +179,6 @@ static tiffin_status other_columns(resolving *v, size_t **out, size_t *count)
     return TIFFIN_OK;
 }
 
-/* Taking a timed table for a static one would leak the future into every training row. So where
- * there is no timestamp, a date counts; and failing that, whatever looks like a time is tried as
- * one, and is refused by name when it is read if it is none. */
-static int likeness_to_event_time(const char *name, tf_inferred inferred)
-{
-    static const char *const days[] = {"event_date", "date", "dt"};
-    if (inferred.type->kind == TIFFIN_TIMESTAMP)
-        return 3;
-    if (inferred.type->kind == TIFFIN_DATE || inferred.date_like)
-        return 2;
-    return tf_names_event_time(name) ||
-           tf_column_index(name, days, TF_COUNT(days)) < TF_COUNT(days);
-}
-
-/* The likeliest so far of the columns that could be the event time. */
-typedef struct {
-    const char *best, *rival;
-    int likeness;
-    const char *named;  /* One that is called so, whatever its type. */
-    const char *unread; /* One that is text, but looks like dates. */
-} time_choice;
-
-static void consider(time_choice *choice, const char *name, tf_inferred inferred)
-{
-    int likeness = likeness_to_event_time(name, inferred);
-    if (tf_names_event_time(name))
-        choice->named = name;
-    if (inferred.date_like && inferred.type->kind == TIFFIN_STRING)
-        choice->unread = name;
-    if (likeness > choice->likeness)
-        *choice = (time_choice){name, NULL, likeness, choice->named, choice->unread};
-    else if (likeness == choice->likeness && choice->best != NULL)
-        choice->rival = name;
-}
-
-static tiffin_status take_choice(resolving *v, time_choice choice)
-{
-    const char *other = choice.named ? choice.named : choice.unread;
-    if (choice.rival == NULL && other != NULL && other != choice.best &&
-        !tf_names_event_time(choice.best))
-        choice.rival = other;
-    if (choice.rival != NULL)
-        return tf_invalid(
-            v->error,
-            "it has several time columns, such as '%s' and '%s'; name the event time in "
-            "timestamp_field, or set static if none is",
-            choice.best, choice.rival);
-    return choice.best ? tf_json_set(v->view, "timestamp_field", json_string(choice.best), v->error)
-                       : TIFFIN_OK;
-}
-
 static tiffin_status infer_event_time(resolving *v)
 {
     size_t *columns, count, total;
@@ -238,10 +188,14 @@ static tiffin_status infer_event_time(resolving *v)
     if (inferred == NULL)
         return tf_no_memory(v->error);
     TF_TRY(tf_source_infer(v->source, columns, count, inferred, v->error));
-    time_choice choice = {0};
+    tf_time_choice choice = {0};
     for (size_t i = 0; i < count; i++)
-        consider(&choice, names[columns[i]], inferred[i]);
-    return take_choice(v, choice);
+        tf_time_consider(&choice, names[columns[i]], inferred[i]);
+    TF_TRY(tf_time_choose(&choice, v->view, v->error));
+    json_t *keys = json_object_get(v->view, "join_keys");
+    return has_event_time(v) || json_array_size(keys) == 0
+               ? TIFFIN_OK
+               : tf_refuse_repeated_keys(v->source, keys, &v->resolver->arena, v->error);
 }
 
 static tiffin_status infer_features(resolving *v)
@@ -409,7 +363,7 @@ static tiffin_status try_sql(resolving *v)
 
 static tiffin_status choose_own_time(resolving *v)
 {
-    time_choice choice = {0};
+    tf_time_choice choice = {0};
     size_t i;
     json_t *field;
     json_array_foreach (v->schema, i, field) {
@@ -417,11 +371,11 @@ static tiffin_status choose_own_time(resolving *v)
         TF_TRY(tf_type_parse(tf_json_string(field, "dtype"), &v->resolver->arena, &inferred.type,
                              v->error));
         if (tf_is_feature(v->view, tf_json_string(field, "name")))
-            consider(&choice, tf_json_string(field, "name"), inferred);
+            tf_time_consider(&choice, tf_json_string(field, "name"), inferred);
     }
     /* Nothing is ever joined to a view with no key, so a doubt there can do no harm. */
-    bool doubtful = tf_is_keyless(v->view) && (choice.rival != NULL || choice.likeness < 2);
-    TF_TRY(take_choice(v, doubtful ? (time_choice){0} : choice));
+    if (!tf_is_keyless(v->view) || tf_time_is_plain(&choice))
+        TF_TRY(tf_time_choose(&choice, v->view, v->error));
     /* Having none is settled too, so that a later version's new date column is not taken for one.
      */
     return json_object_get(v->view, "timestamp_field")

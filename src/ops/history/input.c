@@ -96,9 +96,11 @@ static tiffin_status add_field(json_t *schema, const char *name, const tf_type *
 }
 
 /* Text that is meant as times or numbers is given as such, so that what is wrong with it gets
- * named, and the view is not stuck with a column of text. */
-static const tf_type *type_meant(tf_inferred inferred)
+ * named, and the view is not stuck with a column of text. Where the event time is plain, what only
+ * looks like dates is as likely to be codes. */
+static const tf_type *type_meant(tf_inferred inferred, bool has_time)
 {
+    inferred.date_like &= !has_time;
     if (!(inferred.date_like || inferred.number_like) || inferred.type->kind != TIFFIN_STRING)
         return inferred.type;
     return tf_type_of(inferred.date_like ? TIFFIN_TIMESTAMP : TIFFIN_FLOAT64);
@@ -125,8 +127,12 @@ static tiffin_status schema_of_files(tf_input *input, tf_reader *reader, json_t 
     for (size_t i = 0; i < count; i++)
         columns[i] = i;
     TF_TRY(tf_source_infer(source, columns, count, inferred, error));
+    bool has_time = false;
     for (size_t i = 0; i < count; i++)
-        TF_TRY(add_field(schema, names[i], type_meant(inferred[i]), arena, error));
+        has_time |= tf_names_event_time(names[i]) && (inferred[i].type->kind == TIFFIN_TIMESTAMP ||
+                                                      inferred[i].type->kind == TIFFIN_DATE);
+    for (size_t i = 0; i < count; i++)
+        TF_TRY(add_field(schema, names[i], type_meant(inferred[i], has_time), arena, error));
     return TIFFIN_OK;
 }
 

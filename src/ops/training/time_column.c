@@ -14,25 +14,9 @@ static size_t only_column(const struct ArrowSchema *schema, const char *format)
     return matches == 1 ? found : count + (matches > 1);
 }
 
-static tiffin_status refuse_times(const char *chosen, const char *other, tiffin_error *error)
+static bool is_time(const struct ArrowSchema *column)
 {
-    return tf_invalid(error,
-                      "the entity rows have the time columns '%s' and '%s'; name the one that says "
-                      "when each row happened 'event_timestamp'",
-                      chosen, other);
-}
-
-/* The rows' times may be spelt in a way that was taken for text or numbers. The one column that was
- * read as a time is then the wrong one. */
-static tiffin_status check_time_column(tiffin_training *t, const tf_view *timed,
-                                       const char *const *names, tiffin_error *error)
-{
-    const char *chosen = names[t->time_column];
-    t->time_is_guessed = !tf_names_event_time(chosen) && !tf_same(chosen, timed->timestamp_field);
-    for (size_t i = 0; t->time_is_guessed && i < (size_t)t->entities->schema.n_children; i++)
-        if (tf_names_event_time(names[i]) || tf_same(names[i], timed->timestamp_field))
-            return refuse_times(chosen, names[i], error);
-    return TIFFIN_OK;
+    return tf_starts_with(column->format, "ts") || tf_starts_with(column->format, "td");
 }
 
 static bool is_given_column(const tiffin_training *t, size_t column)
@@ -41,6 +25,29 @@ static bool is_given_column(const tiffin_training *t, size_t column)
         if (tf_cell_is_given(&t->plan->cells[i]) && t->given_columns[i] == column)
             return true;
     return false;
+}
+
+static tiffin_status refuse_times(const char *chosen, const char *other, tiffin_error *error)
+{
+    return tf_invalid(error,
+                      "the entity rows have the time columns '%s' and '%s'; name the one that says "
+                      "when each row happened 'event_timestamp'",
+                      chosen, other);
+}
+
+/* The rows' times may be dates, or be spelt in a way that was taken for text or numbers. The one
+ * timestamp column is then the wrong one. */
+static tiffin_status check_time_column(tiffin_training *t, const tf_view *timed,
+                                       const char *const *names, tiffin_error *error)
+{
+    const char *chosen = names[t->time_column];
+    t->time_is_guessed = !tf_names_event_time(chosen) && !tf_same(chosen, timed->timestamp_field);
+    for (size_t i = 0; t->time_is_guessed && i < (size_t)t->entities->schema.n_children; i++)
+        if (tf_names_event_time(names[i]) || tf_same(names[i], timed->timestamp_field) ||
+            (i != t->time_column && is_time(t->entities->schema.children[i]) &&
+             !is_given_column(t, i)))
+            return refuse_times(chosen, names[i], error);
+    return TIFFIN_OK;
 }
 
 tiffin_status tf_piece_check_time(const tiffin_training *t, tf_piece *piece, tiffin_error *error)
@@ -92,10 +99,12 @@ tiffin_status tf_training_find_time(tiffin_training *t, const char *const *names
         return TIFFIN_OK;
     if (t->time_column < count)
         return check_time_column(t, timed, names, error);
-    return tf_invalid(error,
-                      "the entity rows have %s; name the one that says when each row happened "
-                      "'event_timestamp'",
-                      timestamp > count || only_column(schema, "td") > count
-                          ? "several time columns"
-                          : "no time column");
+    const char *first = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (is_time(schema->children[i]) && first != NULL)
+            return refuse_times(first, names[i], error);
+        first = is_time(schema->children[i]) ? names[i] : first;
+    }
+    return tf_invalid(error, "the entity rows have no time column; name the one that says when "
+                             "each row happened 'event_timestamp'");
 }
