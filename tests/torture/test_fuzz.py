@@ -62,9 +62,13 @@ def cpu_seconds():
 @pytest.mark.parametrize("target", TARGETS)
 def test_fuzzing_finds_nothing(target, fuzz, corpora, tmp_path, seed, scaled, record_property):
     assert any((corpora / target).iterdir()), "it has no seeds"
-    runs, before = scaled(2000, 2_000_000), cpu_seconds()
-    options = [f"-seed={seed}", f"-runs={runs}", "-timeout=60", "-reload=0", "-verbosity=0"]
-    done = fuzz(tmp_path, *options, corpora / target, TIFFIN_FUZZ_TARGET=target)
+    # The slice is the same in every run. Beyond it each target gets the same time, since some take
+    # a hundred times as long as others for an input.
+    seconds, before = scaled(0, 300), cpu_seconds()
+    limit = f"-max_total_time={seconds}" if seconds else "-runs=2000"
+    options = [f"-seed={seed}", limit, "-timeout=60", "-reload=0", "-verbosity=0"]
+    options += ["-print_final_stats=1", corpora / target]
+    done = fuzz(tmp_path, *options, TIFFIN_FUZZ_TARGET=target)
     assert done.returncode == 0, f"the input is in {tmp_path}\n{done.stderr}"
-    record_property("executions", runs)
+    record_property("executions", int(re.search(r"executed_units: (\d+)", done.stderr)[1]))
     record_property("CPU seconds", round(cpu_seconds() - before, 1))
