@@ -127,9 +127,10 @@ def test_a_mistake_is_named(server, change, status, words):
         (b"[]", "object"),
         (b'{"features": [], "features": []}', "duplicate"),
         (b'{"features": ["\xff"]}', "0xff"),
+        (b'{"at": "\\\xc2\xa0"}', "invalid escape"),
         (b"[" * 10000, "depth"),
     ],
-    ids=["empty", "list", "duplicate", "not UTF-8", "deep"],
+    ids=["empty", "list", "duplicate", "not UTF-8", "half a character in the error", "deep"],
 )
 def test_a_body_that_is_no_json_object_is_named(server, body, word):
     server.post(READ, body).refuses(422, word)

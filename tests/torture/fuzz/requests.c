@@ -17,6 +17,13 @@ void tf_http_reply(tf_exchange *exchange, unsigned status, const char *content_t
         expect_json(body);
 }
 
+/* The server's own messages may quote part of a character, which tf_http_refuse then replaces. */
+static bool is_served(tiffin_status status)
+{
+    expect(status == TIFFIN_OK || (status != TIFFIN_NOMEM && last_error.message[0] != '\0'));
+    return status == TIFFIN_OK;
+}
+
 static void requests(tiffin_text input)
 {
     static tf_handler *const handlers[] = {tf_handle_read, tf_handle_write, tf_handle_push,
@@ -29,8 +36,8 @@ static void requests(tiffin_text input)
         expect(succeeds(tiffin_ingest_online(store, "every", sample_row, &last_error)));
     }
     json_auto_t *body = NULL;
-    if (input.size == 0 ||
-        !succeeds(tf_body_parse((tiffin_text){input.data + 1, input.size - 1}, &body, &last_error)))
+    if (input.size == 0 || !is_served(tf_body_parse((tiffin_text){input.data + 1, input.size - 1},
+                                                    &body, &last_error)))
         return;
     size_t choice = (uint8_t)input.data[0];
     tf_exchange exchange = {0};
@@ -41,9 +48,9 @@ static void requests(tiffin_text input)
                           .exact = choice / TF_COUNT(handlers) % 2};
     tiffin_status status = handlers[choice % TF_COUNT(handlers)](&request, body, &last_error);
     /* Any other status would be a 5xx. */
-    expect(succeeds(status) ? exchange.status == 200
-                            : status == TIFFIN_INVALID || status == TIFFIN_NOT_FOUND ||
-                                  status == TIFFIN_UNSUPPORTED);
+    expect(is_served(status) ? exchange.status == 200
+                             : status == TIFFIN_INVALID || status == TIFFIN_NOT_FOUND ||
+                                   status == TIFFIN_UNSUPPORTED);
     json_decref(request.texts);
 }
 
