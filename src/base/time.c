@@ -242,7 +242,7 @@ static bool take_any_month(cursor *c)
     return found;
 }
 
-/* A month's name and two numbers, in any order but with the name last. */
+/* A month's name and two numbers, with the name first or second. */
 static bool has_named_month(cursor c)
 {
     static const char *const ordinals[] = {"st", "nd", "rd", "th"};

@@ -52,9 +52,7 @@ json_t *tf_view_identity(const json_t *view)
 static bool members_carry_over(const tf_type *from, const tf_type *to)
 {
     for (size_t i = 0; to->members != NULL && i < from->member_count; i++) {
-        size_t j = 0;
-        while (j < to->member_count && !tf_same(from->members[i].name, to->members[j].name))
-            j++;
+        size_t j = tf_field_index(to->members, to->member_count, from->members[i].name);
         if (j == to->member_count ||
             !tf_type_carries_over(from->members[i].type, to->members[j].type))
             return false;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "model/key.h"
 
 bool tf_tombstone_of(const tf_graves *graves, const tiffin_value *values,
@@ -80,9 +79,7 @@ static bool find_keys(const tf_graves *graves, const tf_field *keys, size_t coun
                       size_t places[TF_KEYS_MAX])
 {
     for (size_t i = 0; i < graves->name_count; i++) {
-        places[i] = 0;
-        while (places[i] < count && !tf_same(keys[places[i]].name, graves->names[i]))
-            places[i]++;
+        places[i] = tf_field_index(keys, count, graves->names[i]);
         if (places[i] == count)
             return false;
     }

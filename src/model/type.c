@@ -139,3 +139,11 @@ const char *tf_type_name(const tf_type *type, tf_arena *arena)
         return tf_arena_printf(arena, "Decimal(%d,%d)", type->precision, type->scale);
     return kind_names[type->kind];
 }
+
+size_t tf_field_index(const tf_field *fields, size_t count, const char *name)
+{
+    size_t at = 0;
+    while (at < count && !tf_same(fields[at].name, name))
+        at++;
+    return at;
+}

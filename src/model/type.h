@@ -57,4 +57,7 @@ static inline bool tf_kind_is_nested(tiffin_kind kind)
 
 bool tf_kind_is_key(tiffin_kind kind);
 
+/* The place of the field with exactly that name, or `count`. */
+size_t tf_field_index(const tf_field *fields, size_t count, const char *name);
+
 #endif

@@ -23,7 +23,7 @@ static bool widens_floats(const tf_type *type, const tf_type *common)
 {
     for (size_t i = 0; i < type->member_count; i++) {
         const tf_field *m = &type->members[i];
-        size_t at = tf_member_index(common->members, common->member_count, m->name);
+        size_t at = tf_field_index(common->members, common->member_count, m->name);
         if (at < common->member_count && widens_floats(m->type, common->members[at].type))
             return true;
     }

@@ -1,14 +1,6 @@
 #include "offline/sources/widen.h"
 
-#include "base/text.h"
-
-size_t tf_member_index(const tf_field *members, size_t count, const char *name)
-{
-    size_t at = 0;
-    while (at < count && !tf_same(members[at].name, name))
-        at++;
-    return at;
-}
+#include <string.h>
 
 /* The members of `a`, and then those that only `b` has. No survey tells whether a member that is
  * text has words or only nulls, so there the first stands. */
@@ -21,7 +13,7 @@ static const tf_type *wider_struct(const tf_type *a, const tf_type *b, tf_arena 
     *both = *a;
     both->members = memcpy(members, a->members, a->member_count * sizeof *members);
     for (const tf_field *m = b->members; m < b->members + b->member_count; m++) {
-        size_t at = tf_member_index(members, both->member_count, m->name);
+        size_t at = tf_field_index(members, both->member_count, m->name);
         if (at == both->member_count)
             members[both->member_count++] = *m;
         else if (members[at].type->kind != TIFFIN_STRING)

@@ -11,7 +11,5 @@ const tf_type *tf_type_wider(const tf_type *a, const tf_type *b, const tf_survey
 
 /* Whether the type, or any within it, is of that kind. */
 bool tf_type_holds(const tf_type *type, tiffin_kind kind);
-/* `count` if there is none. */
-size_t tf_member_index(const tf_field *members, size_t count, const char *name);
 
 #endif
